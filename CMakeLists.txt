@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.18)
+project(cupool VERSION 0.1.0 LANGUAGES C ASM
+        DESCRIPTION "Memory pools for unmodified CUDA programs, by LD_PRELOAD")
+
+option(CUPOOL_TESTS "Build the tests, which need cmocka and Python" OFF)
+option(CUPOOL_GPU_PROGRAMS "Build the examples, benchmarks and tests that need nvcc" OFF)
+option(CUPOOL_WERROR "Treat warnings as errors" OFF)
+set(CUPOOL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+include(cmake/Headers.cmake)
+
+add_library(cupool_settings INTERFACE)
+target_compile_definitions(cupool_settings INTERFACE _GNU_SOURCE)
+target_include_directories(cupool_settings INTERFACE src)
+target_include_directories(cupool_settings SYSTEM INTERFACE ${CUPOOL_HEADERS})
+target_compile_options(cupool_settings INTERFACE
+  "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wconversion;-Wshadow>"
+  $<$<BOOL:${CUPOOL_WERROR}>:-Werror>)
+target_link_libraries(cupool_settings INTERFACE pthread dl)
+if(CUPOOL_SANITIZE)
+  target_compile_options(cupool_settings INTERFACE
+    -fsanitize=${CUPOOL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(cupool_settings INTERFACE -fsanitize=${CUPOOL_SANITIZE})
+endif()
+
+# Everything below the hooks.
+file(GLOB core_sources CONFIGURE_DEPENDS
+  src/driver/*.c src/heap/*.c src/options/*.c src/os/*.c src/pool/*.c src/report/*.c src/stats/*.c)
+add_library(cupool_core STATIC ${core_sources})
+target_link_libraries(cupool_core PUBLIC cupool_settings)
+
+file(GLOB hook_sources CONFIGURE_DEPENDS src/hook/*.c src/hook/*.S)
+add_library(cupool SHARED ${hook_sources})
+target_link_libraries(cupool PRIVATE cupool_core)
+# Bsymbolic: the hook table must hold cupool's own functions, whoever else exports those names.
+# nodelete: the exit handlers and the thread outlive any dlclose.
+target_link_options(cupool PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/hook/exports.map
+  LINKER:-Bsymbolic LINKER:-z,nodelete LINKER:-z,defs)
+set_target_properties(cupool cupool_core PROPERTIES C_VISIBILITY_PRESET hidden)
+
+if(CUPOOL_GPU_PROGRAMS)
+  include(cmake/Nvcc.cmake)
+  add_subdirectory(bench)
+endif()
+if(CUPOOL_TESTS)
+  enable_testing()
+endif()
+add_subdirectory(tests)
+add_subdirectory(examples)
+
+include(cmake/Package.cmake)

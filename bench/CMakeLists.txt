@@ -1,0 +1,1 @@
+add_nvcc_program(pairs pairs.cu)

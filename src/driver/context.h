@@ -1,0 +1,36 @@
+/* What cupool asks the driver about devices, contexts and streams. */
+#pragma once
+
+#include <cuda.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct current {
+    CUcontext handle;
+    uint64_t id; /* changes with a reset, which keeps the handle; 0 if the driver has no ids */
+};
+
+/* Fails whenever an allocation would fail for the thread's state: no context, a destroyed or
+ * failed one, a host callback, a forked child. */
+CUresult driver_current(struct current *current);
+
+/* The current context's device, or -1. */
+int driver_current_device(void);
+bool driver_current_is_green(void);
+
+size_t driver_device_memory(int device);
+bool driver_primary_is_active(int device);
+
+/* What the current device rounds a pitch to, or 0. */
+size_t driver_pitch_alignment(void);
+
+/* Waits for all the context's work, with any context current. It invalidates a capture. */
+CUresult driver_wait(CUcontext context);
+
+/* Whether the context has no work left. It invalidates a capture. A driver that can't poll waits
+ * for the work instead. */
+bool driver_is_idle(CUcontext context);
+bool driver_can_poll(void);
+
+CUcontext driver_stream_context(CUstream stream);
+bool driver_capture_has_ended(CUstream stream);

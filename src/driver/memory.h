@@ -1,0 +1,41 @@
+/* The upstream of every pool: the driver's own allocator. */
+#pragma once
+
+#include "os/units.h"
+#include "stats/stats.h"
+
+#include <cuda.h>
+#include <stdbool.h>
+
+/* Measured: the driver aligns to a grain, and above 1 MiB to a chunk. It maps whole chunks, and
+ * blocks of up to a chunk share them. */
+#define DRIVER_GRAIN ((size_t)512)
+#define DRIVER_CHUNK (2 * MIB)
+
+/* An address in the page that is never mapped. Asked about this one, the driver gives the answer
+ * that it would give for freed memory, whatever state the context or a capture is in. */
+#define DRIVER_FOREIGN_ADDRESS ((uintptr_t)512)
+
+size_t driver_alignment(size_t size);
+
+/* The share of the card that a block takes among others of its size. */
+size_t driver_footprint(size_t size);
+
+/* These two act for the program: in its context and its capture mode. */
+CUresult driver_allocate(enum kind kind, unsigned flags, size_t size, uintptr_t *address);
+CUresult driver_free(enum kind kind, uintptr_t address);
+
+/* Has every effect of freeing pinned memory of `owner`, on a block made for the purpose. */
+CUresult driver_free_decoy(CUcontext owner);
+
+/* The rest act for cupool, and disturb no capture. */
+
+/* Waits for the owner's work, and blocks other threads' launches meanwhile. */
+void driver_release(CUcontext owner, enum kind kind, uintptr_t address);
+
+/* What the device has free, or SIZE_MAX if the driver won't say. */
+size_t driver_free_memory(CUcontext context);
+
+/* Sets every byte, and waits for that alone. `stream` starts as NULL and dies with the context. */
+CUresult driver_fill(CUcontext context, _Atomic(CUstream) *stream, uintptr_t address,
+                     unsigned char byte, size_t size);

@@ -1,0 +1,112 @@
+/* Allocation: a hit if there is one, else the driver. A hit never waits. */
+#include "driver/memory.h"
+#include "heap/blocks.h"
+#include "heap/captures.h"
+#include "heap/contexts.h"
+#include "heap/slabs.h"
+#include "heap/upstream.h"
+#include "os/message.h"
+
+bool heap_serves(enum kind kind, unsigned flags, size_t size)
+{
+    const unsigned pinned_flags =
+        CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED;
+    if (size == 0 || size >= POOL_SIZE_LIMIT)
+        return false;
+    if (kind == KIND_MANAGED)
+        return flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST;
+    return (flags & ~pinned_flags) == 0;
+}
+
+static enum bypass bypass_reason(const struct pool *pool)
+{
+    if (!(heap.options->pools & 1U << pool->kind))
+        return BYPASS_DISABLED;
+    if (pool->context->green)
+        return BYPASS_CONTEXT;
+    return captures_active() ? BYPASS_CAPTURE : BYPASS_NONE;
+}
+
+static CUresult miss(struct pool *pool, size_t size, enum bypass reason, uintptr_t *address)
+{
+    struct account *account = pool->account;
+    size_t footprint = account->held_footprint;
+    struct block *block;
+    account->stats.bypassed[reason]++;
+    CUresult result = upstream_allocate(pool, size, reason == BYPASS_NONE, &block);
+    if (result != CUDA_SUCCESS) {
+        account->stats.failures++;
+        return result;
+    }
+    *address = block->address;
+    stats_count_allocation(&account->stats, size);
+    /* So that the very next free gives memory back if the card is nearly full. */
+    if (reason == BYPASS_NONE && pool->kind == KIND_DEVICE && account->held_footprint != footprint)
+        upstream_measure_headroom(pool->context);
+    return CUDA_SUCCESS;
+}
+
+static CUresult allocate_in(struct pool *pool, size_t size, uintptr_t *address)
+{
+    enum bypass reason = bypass_reason(pool);
+    if (reason != BYPASS_NONE)
+        return miss(pool, size, reason, address);
+
+    struct block *block = pool->kind == KIND_PINNED
+                              ? slabs_take(pool, size)
+                              : blocks_take_idle(pool, size, 2 * round_up(size, DRIVER_GRAIN));
+    if (!block)
+        return miss(pool, size, reason, address);
+    *address = block->address;
+    pool->account->stats.hits++;
+    stats_count_allocation(&pool->account->stats, size);
+    return CUDA_SUCCESS;
+}
+
+static void fill(struct pool *pool, uintptr_t address, size_t size)
+{
+    unsigned char byte = heap.options->fill == FILL_ZERO ? 0 : 0xff;
+    struct context *context = pool->context;
+    heap_unlock();
+    if (pool->kind == KIND_PINNED) {
+        memset((void *)address, byte, size);
+    } else {
+        CUresult result = driver_fill(context->handle, &context->fill_stream, address, byte, size);
+        if (result != CUDA_SUCCESS)
+            message("CUPOOL_FILL left a block of %zu bytes unfilled: CUDA error %d", size, result);
+    }
+    heap_lock();
+}
+
+CUresult heap_allocate(enum kind kind, unsigned flags, size_t size, uintptr_t *address)
+{
+    *address = 0;
+    struct current current;
+    if (driver_current(&current) == CUDA_SUCCESS) {
+        heap_lock();
+        struct pool *pool = contexts_pool(&current, kind, flags);
+        if (pool) {
+            contexts_enter(pool->context);
+            CUresult result = allocate_in(pool, size, address);
+            if (result == CUDA_SUCCESS && heap.options->fill != FILL_NONE)
+                fill(pool, *address, size);
+            contexts_leave(pool->context);
+            heap_unlock();
+            return result;
+        }
+        heap_unlock();
+    }
+    return heap_count_bypass(kind, BYPASS_CONTEXT, driver_allocate(kind, flags, size, address));
+}
+
+CUresult heap_count_bypass(enum kind kind, enum bypass reason, CUresult result)
+{
+    heap_lock();
+    struct account *account = contexts_current_account(kind);
+    if (account) {
+        account->stats.bypassed[reason]++;
+        account->stats.failures += result != CUDA_SUCCESS;
+    }
+    heap_unlock();
+    return result;
+}

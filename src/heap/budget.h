@@ -1,0 +1,46 @@
+/* How much memory pooling may cost.
+ *
+ * Idle blocks can always be given back, so the only memory that a program can lose to cupool is
+ * what its live blocks hold beyond what the driver would have given them. That has two parts, and
+ * together they stay within the slack:
+ *
+ *   rounding   a block is larger than the request that it serves;
+ *   stranding  small blocks share the driver's chunks, and one live block keeps a whole chunk. Idle
+ *              neighbours keep the driver from filling it, and a hit can wake an idle chunk.
+ *
+ * A block is "held" from the driver's allocation to the driver's free, and "busy" while it is held
+ * and not idle. */
+#pragma once
+
+#include "heap/state.h"
+
+void budget_open(struct account *account, enum kind kind, int device, size_t memory);
+
+/* What serving `requested` bytes from a block of `size` adds to the rounding. */
+size_t budget_charge(const struct account *account, size_t size, size_t requested);
+
+/* The size to ask the driver for. */
+size_t budget_round(const struct account *account, size_t requested);
+
+/* A bin_filter: whether an idle block may serve a request, given as a pointer to its size. */
+bool budget_allows_hit(const struct bin_item *item, const void *requested);
+
+/* Whether a block that is being freed may stay, as far as its chunk goes. */
+bool budget_allows_idle(const struct block *block);
+
+bool budget_has_room(const struct account *account, size_t size);
+
+/* Whether idle blocks should go back now, whatever their age. */
+bool budget_has_surplus(const struct account *account);
+
+/* Records what the device or the host has free. */
+void budget_note_free_memory(struct account *account, size_t free_bytes);
+
+/* What the device would gain if every idle block went back. */
+size_t budget_reclaimable(const struct account *account);
+
+/* Returns false if the host is out of memory. */
+bool budget_add_held(struct block *block);
+void budget_remove_held(struct block *block);
+void budget_add_busy(const struct block *block);
+void budget_remove_busy(const struct block *block);

@@ -1,0 +1,181 @@
+#include "heap/contexts.h"
+
+#include "driver/memory.h"
+#include "heap/budget.h"
+#include "heap/teardown.h"
+
+static struct device *find_device(int ordinal)
+{
+    struct device *device;
+    LL_SEARCH_SCALAR(heap.devices, device, ordinal, ordinal);
+    return device;
+}
+
+static int compare_devices(const struct device *a, const struct device *b)
+{
+    return a->ordinal - b->ordinal;
+}
+
+/* May unlock. */
+static struct device *device_for(int ordinal)
+{
+    if (ordinal < 0 || find_device(ordinal))
+        return find_device(ordinal);
+    heap_unlock();
+    size_t memory = driver_device_memory(ordinal);
+    heap_lock();
+    if (memory == 0 || find_device(ordinal))
+        return find_device(ordinal);
+
+    struct device *device = calloc(1, sizeof *device);
+    if (!device)
+        return NULL;
+    device->ordinal = ordinal;
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        budget_open(&device->accounts[kind], kind, ordinal, memory);
+    LL_INSERT_INORDER(heap.devices, device, compare_devices);
+    return device;
+}
+
+/* May unlock. */
+static struct device *current_device(void)
+{
+    heap_unlock();
+    int ordinal = driver_current_device();
+    heap_lock();
+    return device_for(ordinal);
+}
+
+struct account *contexts_current_account(enum kind kind)
+{
+    if (kind == KIND_PINNED)
+        return &heap.pinned;
+    struct device *device = current_device();
+    return device ? &device->accounts[kind] : NULL;
+}
+
+struct context *contexts_find(CUcontext handle)
+{
+    for (;;) {
+        struct context *context;
+        LL_SEARCH_SCALAR(heap.contexts, context, handle, handle);
+        if (!context || !context->closing)
+            return context;
+        heap_wait();
+    }
+}
+
+/* May unlock. */
+static struct context *find_or_add(CUcontext handle, struct device *device, bool green)
+{
+    struct context *context = contexts_find(handle);
+    if (context || !device)
+        return context;
+    context = calloc(1, sizeof *context);
+    if (!context)
+        return NULL;
+    *context = (struct context){.handle = handle, .device = device, .green = green};
+    LL_APPEND(heap.contexts, context);
+    return context;
+}
+
+/* May unlock. */
+static struct context *context_for(const struct current *current)
+{
+    struct context *context = contexts_find(current->handle);
+    if (context && context->id != 0 && context->id != current->id) {
+        /* The handle has outlived its context, and no hook saw that go. */
+        teardown_close(context);
+        teardown_finish(context);
+        context = NULL;
+    }
+    if (!context) {
+        heap_unlock();
+        bool green = driver_current_is_green();
+        heap_lock();
+        context = find_or_add(current->handle, current_device(), green);
+    }
+    if (context)
+        context->id = current->id;
+    return context;
+}
+
+struct pool *contexts_pool(const struct current *current, enum kind kind, unsigned flags)
+{
+    struct context *context = context_for(current);
+    if (!context)
+        return NULL;
+    struct pool *pool;
+    LL_FOREACH (context->pools, pool)
+        if (pool->kind == kind && pool->flags == flags)
+            return pool;
+
+    pool = calloc(1, sizeof *pool);
+    if (!pool)
+        return NULL;
+    pool->context = context;
+    pool->account = kind == KIND_PINNED ? &heap.pinned : &context->device->accounts[kind];
+    pool->kind = kind;
+    pool->flags = flags;
+    LL_APPEND(context->pools, pool);
+    return pool;
+}
+
+void contexts_enter(struct context *context)
+{
+    context->entered++;
+}
+
+void contexts_leave(struct context *context)
+{
+    if (--context->entered == 0 && context->closing)
+        heap_notify();
+}
+
+bool contexts_visit(bool (*visit)(struct context *context, void *argument), void *argument)
+{
+    struct context *context;
+    LL_FOREACH (heap.contexts, context) {
+        if (context->closing || context->green)
+            continue;
+        contexts_enter(context);
+        bool go_on = visit(context, argument);
+        contexts_leave(context);
+        if (!go_on)
+            return false;
+    }
+    return true;
+}
+
+/* A context is recorded before it allocates, because its kernels may use another's memory. */
+void heap_context_created(void)
+{
+    struct current current;
+    if (driver_current(&current) != CUDA_SUCCESS)
+        return;
+    heap_lock();
+    context_for(&current);
+    heap_unlock();
+}
+
+void heap_primary_retained(int device, CUcontext handle)
+{
+    heap_lock();
+    struct device *owner = device_for(device);
+    if (owner) {
+        owner->primary = handle;
+        owner->primary_retains++;
+        find_or_add(handle, owner, false);
+    }
+    heap_unlock();
+}
+
+void heap_peer_access_enabled(CUcontext owner)
+{
+    heap_lock();
+    struct device *peer = current_device();
+    struct context *context = contexts_find(owner);
+    if (peer && context)
+        context->peers |= device_bit(peer);
+    heap_unlock();
+}

@@ -1,0 +1,23 @@
+/* Devices, contexts and their pools, from first sight to teardown.
+ *
+ * A thread enters a context before it unlocks to call the driver about it. Teardown marks the
+ * context as closing, which lets no one else in, and waits for those inside. */
+#pragma once
+
+#include "driver/context.h"
+#include "heap/state.h"
+
+/* The context with this handle, or NULL. May unlock, to wait while it is closing. */
+struct context *contexts_find(CUcontext handle);
+
+/* These two may unlock, and give NULL if the host is out of memory or the driver won't say. */
+struct account *contexts_current_account(enum kind kind);
+struct pool *contexts_pool(const struct current *current, enum kind kind, unsigned flags);
+
+/* The context must not be closing, unless this thread is already inside. */
+void contexts_enter(struct context *context);
+void contexts_leave(struct context *context);
+
+/* Enters each context that can be entered, in turn, for as long as `visit` returns true. `visit`
+ * may unlock. Green contexts, whose work and memory are their primary's, are left out. */
+bool contexts_visit(bool (*visit)(struct context *context, void *argument), void *argument);

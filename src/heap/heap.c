@@ -1,0 +1,100 @@
+/* The heap's life in a process: start, fork, exit, and the lock. */
+#include "heap/budget.h"
+#include "heap/janitor.h"
+#include "os/host_memory.h"
+#include "os/units.h"
+
+struct heap heap;
+
+static void set_up(const struct options *options, size_t host_memory)
+{
+    heap = (struct heap){.lock = PTHREAD_MUTEX_INITIALIZER, .options = options};
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&heap.changed, &attributes);
+    pthread_cond_init(&heap.exit_began, &attributes);
+    pthread_condattr_destroy(&attributes);
+    budget_open(&heap.pinned, KIND_PINNED, NO_DEVICE, host_memory);
+}
+
+void heap_start(const struct options *options)
+{
+    set_up(options, host_memory_read().total);
+}
+
+void heap_stop(void)
+{
+    heap_lock();
+    heap.exiting = true;
+    janitor_stop();
+    heap_unlock();
+}
+
+void heap_after_fork_in_parent(void)
+{
+    heap.last_serial_before_fork = heap.last_serial;
+}
+
+/* The child can't use its parent's contexts, and another thread may have been halfway through a
+ * change, so it starts afresh and never reads the old state. */
+void heap_after_fork_in_child(void)
+{
+    set_up(heap.options, heap.pinned.memory);
+}
+
+static size_t add_if_used(struct stats *list, size_t count, const struct account *account)
+{
+    const struct stats *stats = &account->stats;
+    if (stats->allocations + stats->failures + stats->bypassed[BYPASS_ARGUMENTS] == 0)
+        return count;
+    list[count] = *stats;
+    return count + 1;
+}
+
+struct stats *heap_stats(size_t *count)
+{
+    heap_lock();
+    size_t devices;
+    const struct device *device;
+    LL_COUNT(heap.devices, device, devices);
+    struct stats *list = calloc(devices * KIND_COUNT + 1, sizeof *list);
+    *count = 0;
+    for (enum kind kind = 0; list && kind < KIND_COUNT; kind++) {
+        if (kind == KIND_PINNED)
+            *count = add_if_used(list, *count, &heap.pinned);
+        LL_FOREACH (heap.devices, device)
+            *count = add_if_used(list, *count, &device->accounts[kind]);
+    }
+    heap_unlock();
+    return list;
+}
+
+void heap_wait(void)
+{
+    pthread_cond_wait(&heap.changed, &heap.lock);
+}
+
+bool heap_wait_until(uint64_t deadline)
+{
+    struct timespec time = timespec_of(deadline);
+    return pthread_cond_timedwait(&heap.changed, &heap.lock, &time) == 0;
+}
+
+void heap_notify(void)
+{
+    pthread_cond_broadcast(&heap.changed);
+}
+
+uint64_t heap_unlock_for_driver(void)
+{
+    heap_unlock();
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+void heap_lock_after_driver(struct account *account, uint64_t began)
+{
+    uint64_t ended = read_clock(CLOCK_MONOTONIC);
+    heap_lock();
+    account->stats.driver_time += ended - began;
+}

@@ -1,0 +1,95 @@
+/* The process's CUDA memory: which pool serves a call, within what limits, and when a freed block
+ * is safe to reuse. This is all that the layers above see of it.
+ *
+ * Every function is thread-safe, needs driver_open() and heap_start() first, and gives the result
+ * that the driver would give. None holds a lock while the driver runs. */
+#pragma once
+
+#include "options/options.h"
+#include "stats/stats.h"
+
+#include <cuda.h>
+
+/* ---- The process (heap.c) ---- */
+
+void heap_start(const struct options *options);
+
+/* The program is exiting: the janitor stops, and what is live stays counted as live. */
+void heap_stop(void);
+
+void heap_after_fork_in_parent(void);
+void heap_after_fork_in_child(void);
+
+/* The counters of each kind and device in use. The caller frees them. */
+struct stats *heap_stats(size_t *count);
+
+/* ---- Allocation (allocate.c, free.c) ---- */
+
+/* Whether heap_allocate takes these arguments. The driver has to answer for any others. */
+bool heap_serves(enum kind kind, unsigned flags, size_t size);
+
+/* Sets `address` to 0 on failure. */
+CUresult heap_allocate(enum kind kind, unsigned flags, size_t size, uintptr_t *address);
+
+/* Counts an allocation call that went to the driver without the heap. Returns `result`. */
+CUresult heap_count_bypass(enum kind kind, enum bypass reason, CUresult result);
+
+/* KIND_DEVICE stands for managed memory too, as it does in the driver's free. */
+CUresult heap_free(enum kind kind, uintptr_t address);
+
+typedef CUresult async_free(CUdeviceptr address, CUstream stream);
+CUresult heap_free_async(uintptr_t address, CUstream stream, async_free *real);
+
+/* ---- What the program may ask about its memory (identity.c) ---- */
+
+/* A live block, as the program sees it. */
+struct extent {
+    uintptr_t base;
+    size_t size;        /* as requested; 0 if the address is in no live block */
+    size_t held;        /* as the driver knows it */
+    uint64_t buffer_id; /* 0 where the driver's own is right */
+};
+
+enum intent {
+    INTENT_READ,
+    INTENT_IDENTIFY, /* the block is learned by its buffer ID, which must never recur */
+    INTENT_ALTER,    /* the call leaves state on the block, which no later owner may see */
+};
+
+/* Returns the address to show the driver: a foreign one in place of memory that the program has
+ * freed or never had. */
+uintptr_t heap_look_up(uintptr_t address, enum intent intent, struct extent *extent);
+
+/* Corrects what the driver says is free on the current device. Call the first before asking. */
+void heap_settle_managed(void);
+size_t heap_free_memory(size_t drivers_answer);
+
+/* ---- Memory pressure (reclaim.c, launches.c) ---- */
+
+/* Between these two, nothing is idle. For a second try at a call that ran out of memory. */
+void heap_squeeze(void);
+void heap_unsqueeze(void);
+
+/* Brackets a call that gives the GPU work. */
+void heap_launch_begin(void);
+void heap_launch_end(void);
+
+/* ---- Contexts (contexts.c, teardown.c) ---- */
+
+void heap_context_created(void);
+void heap_primary_retained(int device, CUcontext handle);
+void heap_peer_access_enabled(CUcontext owner);
+
+/* These make the program's call, once cupool's own calls in that context have finished. */
+CUresult heap_destroy_context(CUcontext handle, CUresult (*real)(CUcontext));
+CUresult heap_reset_primary(int device, CUresult (*real)(CUdevice));
+CUresult heap_release_primary(int device, CUresult (*real)(CUdevice));
+
+/* ---- Stream capture (captures.c) ---- */
+
+/* Brackets the call that begins a capture. NULL means that the host is out of memory. */
+struct capture *heap_capture_beginning(CUstream stream);
+void heap_capture_begun(struct capture *capture, CUresult result);
+
+/* Follows a call that ends the stream's capture if it succeeds, and may do so if it fails. */
+void heap_capture_ended(CUstream stream, CUresult result);

@@ -1,0 +1,74 @@
+/* The program's view of its memory: blocks of the size that it asked for, and nothing else. */
+#include "driver/memory.h"
+#include "heap/blocks.h"
+#include "heap/budget.h"
+#include "heap/contexts.h"
+#include "heap/launches.h"
+#include "heap/reclaim.h"
+#include "heap/slabs.h"
+
+/* The driver counts its buffer IDs up from 1, and will never get here. */
+#define PIECE_ID_BASE ((uint64_t)1 << 62)
+
+static struct block *live_block_around(struct block *held, uintptr_t address)
+{
+    if (held->state == IDLE)
+        return NULL;
+    struct block *block = held->role == WHOLE ? held : blocks_at(address);
+    if (!block)
+        block = slabs_piece_around(held, address);
+    return block && address - block->address < block->requested ? block : NULL;
+}
+
+uintptr_t heap_look_up(uintptr_t address, enum intent intent, struct extent *extent)
+{
+    *extent = (struct extent){0};
+    heap_lock();
+    struct block *held = blocks_around(address);
+    struct block *block = held ? live_block_around(held, address) : NULL;
+    if (block) {
+        *extent = (struct extent){block->address, block->requested, size_of(block),
+                                  block->role == PIECE ? PIECE_ID_BASE + block->serial : 0};
+        if (block->role == WHOLE && intent != INTENT_READ)
+            block->single_use = true;
+        if (block->role == PIECE && intent == INTENT_ALTER)
+            slabs_retire(held);
+    }
+    heap_unlock();
+    return held && !block ? DRIVER_FOREIGN_ADDRESS : address;
+}
+
+static bool release_if_idle(struct context *context, void *account)
+{
+    struct scope scope = {.context = context, .account = account};
+    if (!reclaim_choose(scope) || !launches_hold_if_idle(context))
+        return true;
+    for (struct block *block; (block = reclaim_choose(scope));)
+        reclaim_block(block);
+    launches_resume();
+    return true;
+}
+
+/* Nothing tells how much of an idle managed block is on the card, so it can't be added back. */
+void heap_settle_managed(void)
+{
+    heap_lock();
+    struct account *account = contexts_current_account(KIND_MANAGED);
+    if (account && account->idle_bytes > 0 && driver_can_poll())
+        contexts_visit(release_if_idle, account);
+    heap_unlock();
+}
+
+size_t heap_free_memory(size_t drivers_answer)
+{
+    size_t free_bytes = drivers_answer;
+    heap_lock();
+    const struct account *account = contexts_current_account(KIND_DEVICE);
+    if (account) {
+        size_t busy = account->stats.reserved_bytes - account->idle_bytes;
+        free_bytes = smaller(free_bytes + budget_reclaimable(account), account->memory);
+        free_bytes = smaller(free_bytes, excess(account->limit, busy));
+    }
+    heap_unlock();
+    return free_bytes;
+}

@@ -1,0 +1,65 @@
+#include "heap/launches.h"
+
+#include "driver/context.h"
+#include "heap/captures.h"
+#include "os/units.h"
+
+/* A launch counts itself and then looks for a hold; a holder does the reverse. So one of the two
+ * always sees the other. */
+void heap_launch_begin(void)
+{
+    for (;;) {
+        heap.launches_begun++;
+        if (heap.launches_held == 0)
+            return;
+        heap.launches_ended++;
+        while (heap.launches_held > 0)
+            sleep_for(MILLISECOND / 20);
+    }
+}
+
+void heap_launch_end(void)
+{
+    heap.launches_ended++;
+}
+
+void launches_resume(void)
+{
+    heap.launches_held--;
+}
+
+bool launches_hold_if_idle(const struct context *context)
+{
+    uint64_t ended = heap.launches_ended;
+    if (heap.launches_begun != ended || !captures_unlock_to_wait())
+        return false;
+    bool idle = driver_is_idle(context->handle);
+    captures_lock_after_wait();
+    if (!idle)
+        return false;
+
+    heap.launches_held++;
+    if (heap.launches_begun == ended)
+        return true;
+    launches_resume();
+    return false;
+}
+
+bool launches_hold_until_idle(const struct context *context, uint64_t patience)
+{
+    /* A wait that can't be given up must not hold launches back. */
+    if (!driver_can_poll())
+        return launches_hold_if_idle(context);
+
+    uint64_t deadline = read_clock(CLOCK_MONOTONIC) + patience;
+    heap.launches_held++;
+    bool idle;
+    while (!(idle = launches_hold_if_idle(context))) {
+        uint64_t now = read_clock(CLOCK_MONOTONIC);
+        if (now > deadline || heap.exiting || context->closing || captures_active())
+            break;
+        heap_wait_until(now + MILLISECOND);
+    }
+    launches_resume();
+    return idle;
+}

@@ -1,0 +1,15 @@
+/* Finds a moment when a context has no work and can get none.
+ *
+ * A release while a kernel runs would block the program's launches until that kernel ends, and for
+ * good if the kernel waits for one of them. So the hooks count launches, and cupool holds new ones
+ * back for the short time that a release takes on an idle GPU. */
+#pragma once
+
+#include "heap/state.h"
+
+/* Both take an entered context and may unlock. If they return true, launches are held back until
+ * launches_resume(). The second holds them for up to `patience`, for the work to drain. */
+bool launches_hold_if_idle(const struct context *context);
+bool launches_hold_until_idle(const struct context *context, uint64_t patience);
+
+void launches_resume(void);

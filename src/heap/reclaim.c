@@ -1,0 +1,123 @@
+#include "heap/reclaim.h"
+
+#include "driver/memory.h"
+#include "heap/blocks.h"
+#include "heap/budget.h"
+#include "heap/contexts.h"
+#include "heap/slabs.h"
+
+static bool covers(struct scope scope, const struct pool *pool)
+{
+    const struct context *context = pool->context;
+    /* A closing context can't be entered, but a thread that names it is already inside. */
+    return (scope.context ? scope.context == context : !context->closing) &&
+           (!scope.device || scope.device == context->device) &&
+           (!scope.account || scope.account == pool->account);
+}
+
+struct block *reclaim_choose(struct scope scope)
+{
+    struct cache_entry *worst = NULL;
+    const struct context *context;
+    const struct pool *pool;
+    LL_FOREACH (heap.contexts, context) {
+        LL_FOREACH (context->pools, pool) {
+            struct cache_entry *entry =
+                covers(scope, pool) ? cache_costliest(&pool->cache, heap.turn) : NULL;
+            if (entry && (!worst || cache_cost(entry, heap.turn) > cache_cost(worst, heap.turn)))
+                worst = entry;
+        }
+    }
+    return (struct block *)worst;
+}
+
+struct block *reclaim_due(const struct context *context)
+{
+    uint64_t now = read_clock(CLOCK_MONOTONIC_COARSE);
+    const struct pool *pool;
+    LL_FOREACH (context->pools, pool) {
+        if (pool->cache.idle_bytes == 0)
+            continue;
+        if (budget_has_surplus(pool->account))
+            return reclaim_choose((struct scope){.context = context, .account = pool->account});
+        struct cache_entry *oldest = cache_oldest(&pool->cache);
+        if (now - oldest->idle_since >= heap.options->decay)
+            return (struct block *)oldest;
+    }
+    return NULL;
+}
+
+void reclaim_block(struct block *block)
+{
+    struct pool *pool = block->pool;
+    blocks_remove_idle(block);
+    blocks_unlist(block);
+    pool->account->shortage = excess(pool->account->shortage, size_of(block));
+    contexts_enter(pool->context);
+    heap.releasing++;
+
+    uint64_t began = heap_unlock_for_driver();
+    /* If this fails, so has the context, and the block goes when that does. */
+    driver_release(pool->context->handle, pool->kind, block->address);
+    heap_lock_after_driver(pool->account, began);
+
+    blocks_delete(block);
+    if (--heap.releasing == 0)
+        heap_notify();
+    contexts_leave(pool->context);
+}
+
+void reclaim_after_wait(struct context *context)
+{
+    context->overdue = false;
+    for (struct block *block; (block = reclaim_due(context));)
+        reclaim_block(block);
+}
+
+/* One step towards a scope with nothing idle or on its way out. Returns false once there. */
+static bool reclaim_more(struct scope scope)
+{
+    struct block *block = reclaim_choose(scope);
+    if (block)
+        reclaim_block(block);
+    else if (heap.releasing > 0)
+        heap_wait();
+    else
+        return false;
+    return true;
+}
+
+bool reclaim_room(const struct account *account, size_t size)
+{
+    while (!budget_has_room(account, size))
+        if (!reclaim_more((struct scope){.account = account}) &&
+            !(account == &heap.pinned && slabs_give_up_kept()))
+            return false;
+    return true;
+}
+
+void reclaim_squeeze(const struct device *device)
+{
+    heap.squeezing++;
+    while (reclaim_more((struct scope){.device = device}))
+        continue;
+}
+
+void reclaim_unsqueeze(void)
+{
+    heap.squeezing--;
+}
+
+void heap_squeeze(void)
+{
+    heap_lock();
+    reclaim_squeeze(NULL);
+    heap_unlock();
+}
+
+void heap_unsqueeze(void)
+{
+    heap_lock();
+    reclaim_unsqueeze();
+    heap_unlock();
+}

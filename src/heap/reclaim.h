@@ -1,0 +1,35 @@
+/* Gives idle blocks back to the driver.
+ *
+ * The driver's free waits for the owner's work and blocks other threads' launches meanwhile. So a
+ * block goes back only when that wait is short or can't be avoided: in the program's own free, just
+ * after its wait; when the janitor knows that the GPU is idle; or when memory has run out. */
+#pragma once
+
+#include "heap/state.h"
+
+/* Stands for every context, device or account where it is NULL. */
+struct scope {
+    const struct context *context;
+    const struct device *device;
+    const struct account *account;
+};
+
+/* The idle block in the scope that is least worth keeping, or NULL. */
+struct block *reclaim_choose(struct scope scope);
+
+/* An idle block of the context that is over a limit or has decayed, or NULL. */
+struct block *reclaim_due(const struct context *context);
+
+/* The rest may unlock. */
+
+void reclaim_block(struct block *block);
+
+/* Releases what is due, in an entered context that has just been waited for. */
+void reclaim_after_wait(struct context *context);
+
+/* Releases idle blocks until `size` more bytes fit under the account's limit, if they can. */
+bool reclaim_room(const struct account *account, size_t size);
+
+/* Between these two, nothing is idle on the device, or anywhere if that is NULL. */
+void reclaim_squeeze(const struct device *device);
+void reclaim_unsqueeze(void);

@@ -1,0 +1,145 @@
+#include "heap/slabs.h"
+
+#include "driver/memory.h"
+#include "heap/blocks.h"
+
+/* A slab of more than a chunk serves no request that is more than this many times smaller. */
+enum { LARGEST_RATIO = 16 };
+
+static struct slab_block *slab_of(const struct span *span)
+{
+    return (struct slab_block *)((char *)span->slab - offsetof(struct slab_block, slab));
+}
+
+size_t slabs_piece_size(size_t requested)
+{
+    return round_up(requested, DRIVER_GRAIN);
+}
+
+static bool enter_arena(struct slab_block *slab, size_t least_request)
+{
+    struct block *block = &slab->block;
+    if (!arena_add_slab(&block->pool->arena, &slab->slab, block->address, size_of(block),
+                        least_request)) {
+        blocks_make_idle(block);
+        return false;
+    }
+    DL_PREPEND(block->pool->slabs, slab);
+    return true;
+}
+
+static void leave_arena(struct slab_block *slab)
+{
+    arena_remove_slab(&slab->block.pool->arena, &slab->slab);
+    DL_DELETE(slab->block.pool->slabs, slab);
+    if (slab == heap.initial_slab)
+        heap.initial_slab = NULL;
+}
+
+static void put_span(struct span *span)
+{
+    struct slab_block *slab = slab_of(span);
+    arena_put(&slab->block.pool->arena, span);
+    if (slab->slab.taken_spans > 0 || (slab == heap.initial_slab && !slab->slab.retired))
+        return;
+    leave_arena(slab);
+    blocks_make_idle(&slab->block);
+}
+
+static struct block *piece_in(struct span *span, size_t requested)
+{
+    struct block *piece = malloc(sizeof *piece);
+    if (piece) {
+        *piece = (struct block){.entry.item.size = span->item.size,
+                                .address = span->address,
+                                .requested = requested,
+                                .pool = slab_of(span)->block.pool,
+                                .span = span,
+                                .serial = ++heap.last_serial,
+                                .role = PIECE,
+                                .state = LIVE};
+        if (blocks_list(piece))
+            return piece;
+    }
+    free(piece);
+    put_span(span);
+    return NULL;
+}
+
+struct block *slabs_open(struct block *slab, size_t requested)
+{
+    struct slab_block *opened = (struct slab_block *)slab;
+    if (!enter_arena(opened, size_of(slab) > DRIVER_CHUNK ? size_of(slab) / LARGEST_RATIO : 0))
+        return NULL;
+    size_t size = slabs_piece_size(requested);
+    return piece_in(arena_take_first(&slab->pool->arena, &opened->slab, size), requested);
+}
+
+struct block *slabs_take(struct pool *pool, size_t requested)
+{
+    size_t size = slabs_piece_size(requested);
+    struct span *span = arena_take(&pool->arena, size, driver_alignment(size));
+    if (span)
+        return piece_in(span, requested);
+    struct block *slab = blocks_take_idle(pool, size, larger(size * LARGEST_RATIO, DRIVER_CHUNK));
+    return slab ? slabs_open(slab, requested) : NULL;
+}
+
+void slabs_keep(struct block *slab)
+{
+    if (enter_arena((struct slab_block *)slab, 0))
+        heap.initial_slab = (struct slab_block *)slab;
+}
+
+bool slabs_give_up_kept(void)
+{
+    struct slab_block *slab = heap.initial_slab;
+    if (!slab || slab->slab.taken_spans > 0)
+        return false;
+    leave_arena(slab);
+    blocks_make_idle(&slab->block);
+    return true;
+}
+
+void slabs_retire(struct block *slab)
+{
+    if (slab->single_use)
+        return;
+    arena_retire_slab(&slab->pool->arena, &((struct slab_block *)slab)->slab);
+    slab->single_use = true;
+}
+
+struct block *slabs_put(struct block *piece)
+{
+    struct span *span = piece->span;
+    struct block *slab = &slab_of(span)->block;
+    /* A forked child shares these pages and may still read them. The driver would leave them to
+     * the child and pin others. */
+    if (piece->serial <= heap.last_serial_before_fork)
+        slabs_retire(slab);
+    blocks_unlist(piece);
+    free(piece);
+    put_span(span);
+    return slab->state == IDLE && slab->single_use ? slab : NULL;
+}
+
+struct block *slabs_piece_around(struct block *slab, uintptr_t address)
+{
+    struct span *span = arena_span_at(&((struct slab_block *)slab)->slab, address);
+    return span && span->taken ? blocks_at(span->address) : NULL;
+}
+
+void slabs_forget(struct block *slab)
+{
+    struct slab_block *forgotten = (struct slab_block *)slab;
+    for (struct span *span = forgotten->slab.lowest; span; span = span->above) {
+        if (!span->taken)
+            continue;
+        struct block *piece = blocks_at(span->address);
+        if (!heap.exiting)
+            stats_count_destroyed(&heap.pinned.stats, piece->requested);
+        blocks_unlist(piece);
+        free(piece);
+    }
+    leave_arena(forgotten);
+}

@@ -1,0 +1,131 @@
+#include "heap/teardown.h"
+
+#include "heap/blocks.h"
+#include "heap/captures.h"
+#include "heap/contexts.h"
+#include "os/units.h"
+
+void teardown_close(struct context *context)
+{
+    context->closing = true;
+    uint64_t deadline = read_clock(CLOCK_MONOTONIC) + SECOND;
+    while (context->entered > 0) {
+        /* A thread may be waiting on a kernel that never ends, and exit has to go on. */
+        if (!heap.exiting)
+            heap_wait();
+        else if (!heap_wait_until(deadline))
+            return;
+    }
+}
+
+static void forget_blocks(struct context *context)
+{
+    struct block *block;
+    struct block *following;
+    HASH_ITER (hh, heap.by_address, block, following)
+        if (block->role == WHOLE && block->pool->context == context)
+            blocks_forget(block);
+
+    if (heap.initial_slab && heap.initial_slab->block.pool->context == context)
+        heap.initial_tried = false;
+    while (context->pools) {
+        struct pool *pool = context->pools;
+        while (pool->slabs)
+            blocks_forget(&pool->slabs->block);
+        while ((block = (struct block *)cache_oldest(&pool->cache)))
+            blocks_forget(block);
+        context->pools = pool->next;
+        free(pool);
+    }
+}
+
+static void drop(struct context *context)
+{
+    forget_blocks(context);
+    captures_forget(context->handle);
+    LL_DELETE(heap.contexts, context);
+    free(context);
+}
+
+void teardown_finish(struct context *context)
+{
+    /* Memory allocated in a green context belongs to the device's primary one. */
+    struct context *green;
+    struct context *following;
+    if (context->handle == context->device->primary)
+        LL_FOREACH_SAFE (heap.contexts, green, following)
+            if (green->green && green->device == context->device && !green->closing &&
+                green->entered == 0)
+                drop(green);
+
+    /* Only an exit leaves a thread inside, and the records have to stay for it. */
+    if (context->entered == 0)
+        drop(context);
+    else
+        context->closing = false;
+    heap_notify();
+}
+
+/* May unlock. */
+static struct context *close_handle(CUcontext handle)
+{
+    struct context *context = contexts_find(handle);
+    if (context)
+        teardown_close(context);
+    return context;
+}
+
+static void conclude(struct context *context, bool gone)
+{
+    if (context && gone) {
+        teardown_finish(context);
+    } else if (context) {
+        context->closing = false;
+        heap_notify();
+    }
+}
+
+CUresult heap_destroy_context(CUcontext handle, CUresult (*real)(CUcontext))
+{
+    heap_lock();
+    struct context *context = close_handle(handle);
+    heap_unlock();
+    CUresult result = real(handle);
+    heap_lock();
+    conclude(context, result == CUDA_SUCCESS);
+    heap_unlock();
+    return result;
+}
+
+static CUresult end_primary(int ordinal, CUresult (*real)(CUdevice), bool is_release)
+{
+    heap_lock();
+    struct device *device;
+    LL_SEARCH_SCALAR(heap.devices, device, ordinal, ordinal);
+    CUcontext handle = device ? device->primary : NULL;
+    /* Libraries release all the time. Only the last release may wait for other threads. */
+    bool others_retain = is_release && device && device->primary_retains > 1;
+    if (is_release && device && device->primary_retains > 0)
+        device->primary_retains--;
+    struct context *context = others_retain ? NULL : close_handle(handle);
+    heap_unlock();
+
+    CUresult result = real(ordinal);
+    bool gone = result == CUDA_SUCCESS && (!is_release || !driver_primary_is_active(ordinal));
+
+    heap_lock();
+    /* Two releases may reach the driver in the other order. */
+    conclude(gone && others_retain ? close_handle(handle) : context, gone);
+    heap_unlock();
+    return result;
+}
+
+CUresult heap_reset_primary(int device, CUresult (*real)(CUdevice))
+{
+    return end_primary(device, real, false);
+}
+
+CUresult heap_release_primary(int device, CUresult (*real)(CUdevice))
+{
+    return end_primary(device, real, true);
+}

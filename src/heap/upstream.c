@@ -1,0 +1,132 @@
+#include "heap/upstream.h"
+
+#include "driver/memory.h"
+#include "heap/blocks.h"
+#include "heap/budget.h"
+#include "heap/reclaim.h"
+#include "heap/slabs.h"
+#include "os/host_memory.h"
+#include "os/message.h"
+
+struct order {
+    struct pool *pool;
+    enum role role;
+    size_t requested;
+};
+
+static CUresult reserve(struct order order, size_t size, struct block **block)
+{
+    struct pool *pool = order.pool;
+    struct account *account = pool->account;
+    /* Booked ahead, or two threads could each take the last of the limit or the slack. */
+    size_t charge = budget_charge(account, size, order.requested);
+    account->rounding += charge;
+    CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
+    uintptr_t address = 0;
+    if (reclaim_room(account, size)) {
+        account->arriving_bytes += size;
+        uint64_t began = heap_unlock_for_driver();
+        result = driver_allocate(pool->kind, pool->flags, size, &address);
+        heap_lock_after_driver(account, began);
+        account->arriving_bytes -= size;
+    }
+    account->rounding -= charge;
+    if (result != CUDA_SUCCESS)
+        return result;
+
+    *block = blocks_create(pool, order.role, address, size, order.requested);
+    if (*block)
+        return CUDA_SUCCESS;
+    heap_unlock();
+    driver_release(pool->context->handle, pool->kind, address);
+    heap_lock();
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* Giving blocks back waits for the GPU, so it comes last. */
+static CUresult reserve_or_squeeze(struct order order, size_t rounded, struct block **block)
+{
+    struct pool *pool = order.pool;
+    CUresult result = reserve(order, rounded, block);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && rounded > order.requested)
+        result = reserve(order, order.requested, block);
+    if (result != CUDA_ERROR_OUT_OF_MEMORY || !budget_has_room(pool->account, order.requested))
+        return result;
+
+    if (pool->kind == KIND_PINNED)
+        slabs_give_up_kept();
+    reclaim_squeeze(pool->kind == KIND_DEVICE ? pool->context->device : NULL);
+    result = reserve(order, order.requested, block);
+    reclaim_unsqueeze();
+    return result;
+}
+
+/* Pinning past a cgroup's limit gets no error to recover from, so room is made beforehand. */
+static void make_room_on_host(size_t size)
+{
+    heap_unlock();
+    size_t available = host_memory_read().available;
+    heap_lock();
+    budget_note_free_memory(&heap.pinned, excess(available, size));
+    heap.pinned.shortage += excess(size, available);
+    struct scope pinned = {.account = &heap.pinned};
+    for (struct block *idle; heap.pinned.shortage > 0 && (idle = reclaim_choose(pinned));)
+        reclaim_block(idle);
+}
+
+static void reserve_initial_slab(struct pool *pool)
+{
+    heap.initial_tried = true;
+    size_t wanted = amount_of(heap.options->pinned_initial, heap.pinned.memory);
+    size_t size =
+        smaller(slabs_piece_size(wanted), heap.pinned.limit / DRIVER_GRAIN * DRIVER_GRAIN);
+    if (size == 0)
+        return;
+    struct block *slab;
+    if (size < heap.pinned.memory &&
+        reserve((struct order){pool, SLAB, size}, size, &slab) == CUDA_SUCCESS)
+        slabs_keep(slab);
+    else
+        message("can't pin the %zu bytes of CUPOOL_PINNED_INITIAL; going on without them", size);
+}
+
+static CUresult allocate_piece(struct pool *pool, size_t requested, struct block **piece)
+{
+    if (!heap.initial_tried) {
+        reserve_initial_slab(pool);
+        *piece = slabs_take(pool, requested);
+        if (*piece)
+            return CUDA_SUCCESS;
+    }
+
+    struct order order = {pool, SLAB, slabs_piece_size(requested)};
+    make_room_on_host(budget_round(pool->account, order.requested));
+    size_t rounded =
+        heap.pinned.shortage > 0 ? order.requested : budget_round(pool->account, order.requested);
+    struct block *slab;
+    CUresult result = reserve_or_squeeze(order, rounded, &slab);
+    if (result != CUDA_SUCCESS)
+        return result;
+    *piece = slabs_open(slab, requested);
+    return *piece ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult upstream_allocate(struct pool *pool, size_t requested, bool pooled, struct block **block)
+{
+    if (pooled && pool->kind == KIND_PINNED)
+        return allocate_piece(pool, requested, block);
+
+    size_t rounded = pooled ? budget_round(pool->account, requested) : requested;
+    CUresult result = reserve_or_squeeze((struct order){pool, WHOLE, requested}, rounded, block);
+    if (result == CUDA_SUCCESS)
+        (*block)->single_use = !pooled;
+    return result;
+}
+
+void upstream_measure_headroom(struct context *context)
+{
+    heap_unlock();
+    size_t free_bytes = driver_free_memory(context->handle);
+    heap_lock();
+    budget_note_free_memory(&context->device->accounts[KIND_DEVICE], free_bytes);
+}

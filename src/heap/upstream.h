@@ -1,0 +1,11 @@
+/* A miss: gets a block from the driver, within the limits, and never fails for what is idle. */
+#pragma once
+
+#include "heap/state.h"
+
+/* A live block for `requested` bytes, from an entered context. If it isn't `pooled`, it is a whole
+ * block of exactly that size, for a single use. May unlock. */
+CUresult upstream_allocate(struct pool *pool, size_t requested, bool pooled, struct block **block);
+
+/* Asks how much the device of an entered context has free. May unlock. */
+void upstream_measure_headroom(struct context *context);

@@ -1,0 +1,33 @@
+/* What every hook is made of. */
+#pragma once
+
+#include "hook/table.h"
+
+enum hook {
+#define TYPED_ID(name) HOOK_##name,
+#define RULED_ID(name, rule) HOOK_##name,
+    HOOKS(TYPED_ID, RULED_ID)
+#undef TYPED_ID
+#undef RULED_ID
+        HOOK_COUNT
+};
+
+/* Starts cupool if this is the first CUDA call. Returns the driver's function, or NULL if no driver
+ * is loaded or it lacks the function: a weak reference finds a hook even then. */
+void *hook_enter(enum hook hook);
+
+/* Defines a typed hook, exported under the driver's name. Its body gets the driver's function as
+ * `real`. */
+#define HOOK(name, parameters, arguments)                                                      \
+    __attribute__((visibility("default"))) CUresult hook_##name parameters __asm__(#name);     \
+    static CUresult on_##name HOOK_PREPEND(CUresult(*real) parameters, parameters);            \
+    CUresult hook_##name parameters                                                            \
+    {                                                                                          \
+        CUresult(*real) parameters = hook_enter(HOOK_##name);                                  \
+        return real ? on_##name HOOK_PREPEND(real, arguments) : CUDA_ERROR_NOT_FOUND;          \
+    }                                                                                          \
+    static CUresult on_##name HOOK_PREPEND(__attribute__((unused)) CUresult(*real) parameters, \
+                                           parameters)
+
+#define HOOK_PREPEND(first, list) (first, HOOK_SPREAD list)
+#define HOOK_SPREAD(...) __VA_ARGS__

@@ -1,0 +1,75 @@
+#include "hook/lifetime.h"
+
+#include "heap/heap.h"
+#include "os/units.h"
+#include "report/report.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+static struct options options;
+static struct process process;
+static uint64_t loaded_at;
+static atomic_bool reached_cuda;
+static atomic_bool watching_exit;
+
+static void after_fork_in_child(void)
+{
+    reached_cuda = false;
+    heap_after_fork_in_child();
+}
+
+static void start(void)
+{
+    int programs_errno = errno;
+    options_read(&options);
+    heap_start(&options);
+    pthread_atfork(NULL, heap_after_fork_in_parent, after_fork_in_child);
+    errno = programs_errno;
+}
+
+void lifetime_start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+}
+
+void lifetime_reached_cuda(void)
+{
+    if (!atomic_exchange(&reached_cuda, true))
+        process_describe(&process, loaded_at);
+}
+
+/* Exit handlers run in reverse. By the first allocation, the driver and the runtime have registered
+ * theirs, so this one runs before they tear anything down. */
+void lifetime_allocating(void)
+{
+    if (!watching_exit && !atomic_exchange(&watching_exit, true))
+        atexit(heap_stop);
+}
+
+static void deliver_report(int status, void *unused)
+{
+    (void)status;
+    (void)unused;
+    struct report report = {.process = &process};
+    struct stats *pools = heap_stats(&report.pool_count);
+    report.pools = pools;
+    report_deliver(&report, &options.stats);
+    free(pools);
+}
+
+__attribute__((constructor)) static void note_load(void)
+{
+    loaded_at = read_clock(CLOCK_REALTIME);
+}
+
+/* Other libraries' destructors come after this one, and may still free. glibc runs a handler that
+ * is registered now once they have all finished. */
+__attribute__((destructor)) static void schedule_report(void)
+{
+    if (reached_cuda)
+        on_exit(deliver_report, NULL);
+}

@@ -1,0 +1,87 @@
+/* The hooks that allocate and free. Arguments that the heap doesn't serve go to the driver. */
+#include "driver/context.h"
+#include "heap/heap.h"
+#include "hook/hook.h"
+#include "hook/lifetime.h"
+#include "os/units.h"
+
+static CUresult allocate(enum kind kind, unsigned flags, size_t size, CUdeviceptr *out)
+{
+    lifetime_allocating();
+    uintptr_t address;
+    CUresult result = heap_allocate(kind, flags, size, &address);
+    *out = address;
+    return result;
+}
+
+static CUresult allocate_pinned(unsigned flags, size_t size, void **out)
+{
+    CUdeviceptr address;
+    CUresult result = allocate(KIND_PINNED, flags, size, &address);
+    *out = (void *)(uintptr_t)address;
+    return result;
+}
+
+HOOK(cuMemAlloc_v2, (CUdeviceptr * out, size_t size), (out, size))
+{
+    if (!out || !heap_serves(KIND_DEVICE, 0, size))
+        return heap_count_bypass(KIND_DEVICE, BYPASS_ARGUMENTS, real(out, size));
+    return allocate(KIND_DEVICE, 0, size, out);
+}
+
+HOOK(cuMemAllocPitch_v2,
+     (CUdeviceptr * out, size_t *pitch, size_t width, size_t height, unsigned element),
+     (out, pitch, width, height, element))
+{
+    size_t alignment = driver_pitch_alignment();
+    size_t size;
+    if (!out || !pitch || (element != 4 && element != 8 && element != 16) || alignment == 0 ||
+        !heap_serves(KIND_DEVICE, 0, width) ||
+        __builtin_mul_overflow(round_up(width, alignment), height, &size) ||
+        !heap_serves(KIND_DEVICE, 0, size))
+        return heap_count_bypass(KIND_DEVICE, BYPASS_ARGUMENTS,
+                                 real(out, pitch, width, height, element));
+    *pitch = size / height;
+    return allocate(KIND_DEVICE, 0, size, out);
+}
+
+HOOK(cuMemAllocManaged, (CUdeviceptr * out, size_t size, unsigned flags), (out, size, flags))
+{
+    if (!out || !heap_serves(KIND_MANAGED, flags, size))
+        return heap_count_bypass(KIND_MANAGED, BYPASS_ARGUMENTS, real(out, size, flags));
+    return allocate(KIND_MANAGED, flags, size, out);
+}
+
+HOOK(cuMemAllocHost_v2, (void **out, size_t size), (out, size))
+{
+    if (!out || !heap_serves(KIND_PINNED, 0, size))
+        return heap_count_bypass(KIND_PINNED, BYPASS_ARGUMENTS, real(out, size));
+    return allocate_pinned(0, size, out);
+}
+
+HOOK(cuMemHostAlloc, (void **out, size_t size, unsigned flags), (out, size, flags))
+{
+    if (!out || !heap_serves(KIND_PINNED, flags, size))
+        return heap_count_bypass(KIND_PINNED, BYPASS_ARGUMENTS, real(out, size, flags));
+    return allocate_pinned(flags, size, out);
+}
+
+HOOK(cuMemFree_v2, (CUdeviceptr address), (address))
+{
+    return heap_free(KIND_DEVICE, address);
+}
+
+HOOK(cuMemFreeHost, (void *pointer), (pointer))
+{
+    return heap_free(KIND_PINNED, (uintptr_t)pointer);
+}
+
+HOOK(cuMemFreeAsync, (CUdeviceptr address, CUstream stream), (address, stream))
+{
+    return heap_free_async(address, stream, real);
+}
+
+HOOK(cuMemFreeAsync_ptsz, (CUdeviceptr address, CUstream stream), (address, stream))
+{
+    return heap_free_async(address, stream, real);
+}

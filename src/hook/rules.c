@@ -1,0 +1,166 @@
+/* The hooks that only watch a call, and the rules that they follow.
+ *
+ * Every argument of these calls is an integer, a pointer or a small struct of them. The x86-64 and
+ * aarch64 calling conventions give each such argument whole words, in registers and then on the
+ * stack, and the caller cleans up. So one signature of enough words forwards them all, whichever
+ * cuda.h the program was built with. Words past the last argument are junk that no one reads. */
+#include "heap/heap.h"
+#include "hook/hook.h"
+
+typedef uintptr_t word;
+
+/* The most is cuIpcOpenMemHandle on x86-64: six registers, then a handle of eight words. */
+#define WORDS                                                                                \
+    (word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k, \
+     word l, word m, word n)
+
+struct call {
+    void *real;
+    word words[14];
+};
+
+static CUresult forward(const struct call *call)
+{
+    const word *w = call->words;
+    return ((CUresult(*) WORDS)call->real)(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8],
+                                           w[9], w[10], w[11], w[12], w[13]);
+}
+
+/* Out of memory anywhere means give back what is idle, and try again. */
+static CUresult needs_memory(struct call *call)
+{
+    CUresult result = forward(call);
+    if (result != CUDA_ERROR_OUT_OF_MEMORY)
+        return result;
+    heap_squeeze();
+    CUresult again = forward(call);
+    heap_unsqueeze();
+    /* The first failure may have invalidated a capture, and is the one that the program expects. */
+    return again == CUDA_SUCCESS ? again : result;
+}
+
+static CUresult launches(struct call *call)
+{
+    heap_launch_begin();
+    CUresult result = needs_memory(call);
+    heap_launch_end();
+    return result;
+}
+
+static CUresult forward_address(struct call *call, int position, enum intent intent)
+{
+    call->words[position] = heap_look_up(call->words[position], intent, &(struct extent){0});
+    return forward(call);
+}
+
+static CUresult reads_second(struct call *call)
+{
+    return forward_address(call, 1, INTENT_READ);
+}
+
+static CUresult alters_first(struct call *call)
+{
+    return forward_address(call, 0, INTENT_ALTER);
+}
+
+static CUresult alters_second(struct call *call)
+{
+    return forward_address(call, 1, INTENT_ALTER);
+}
+
+static CUresult alters_third(struct call *call)
+{
+    return forward_address(call, 2, INTENT_ALTER);
+}
+
+/* (addresses, sizes, count, ...) */
+static CUresult alters_batch(struct call *call)
+{
+    CUresult result = forward(call);
+    const CUdeviceptr *addresses = (const CUdeviceptr *)call->words[0];
+    for (size_t i = 0; result == CUDA_SUCCESS && i < call->words[2]; i++)
+        heap_look_up(addresses[i], INTENT_ALTER, &(struct extent){0});
+    return result;
+}
+
+/* (stream, address, length, flags). The driver takes no length but 0 or the one that it knows. */
+static CUresult attaches(struct call *call)
+{
+    struct extent extent;
+    word *length = &call->words[2];
+    call->words[1] = heap_look_up(call->words[1], INTENT_ALTER, &extent);
+    if (*length == extent.size)
+        *length = extent.held;
+    else if (*length == extent.held)
+        *length = extent.size;
+    return forward(call);
+}
+
+/* The new context is current afterwards. */
+static CUresult creates_context(struct call *call)
+{
+    CUresult result = needs_memory(call);
+    if (result == CUDA_SUCCESS)
+        heap_context_created();
+    return result;
+}
+
+/* (&context, device) */
+static CUresult retains_primary(struct call *call)
+{
+    CUresult result = needs_memory(call);
+    if (result == CUDA_SUCCESS)
+        heap_primary_retained((CUdevice)call->words[1], *(CUcontext *)call->words[0]);
+    return result;
+}
+
+static CUresult enables_peer_access(struct call *call)
+{
+    CUresult result = needs_memory(call);
+    if (result == CUDA_SUCCESS)
+        heap_peer_access_enabled((CUcontext)call->words[0]);
+    return result;
+}
+
+static CUresult destroys_context(struct call *call)
+{
+    return heap_destroy_context((CUcontext)call->words[0], call->real);
+}
+
+static CUresult releases_primary(struct call *call)
+{
+    return heap_release_primary((CUdevice)call->words[0], call->real);
+}
+
+static CUresult resets_primary(struct call *call)
+{
+    return heap_reset_primary((CUdevice)call->words[0], call->real);
+}
+
+static CUresult begins_capture(struct call *call)
+{
+    struct capture *capture = heap_capture_beginning((CUstream)call->words[0]);
+    if (!capture)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = forward(call);
+    heap_capture_begun(capture, result);
+    return result;
+}
+
+/* Measured: destroying a stream ends its capture too. */
+static CUresult ends_capture(struct call *call)
+{
+    CUresult result = forward(call);
+    heap_capture_ended((CUstream)call->words[0], result);
+    return result;
+}
+
+#define TYPED(name)
+#define RULED(name, rule)                                                                         \
+    __attribute__((visibility("default"))) CUresult hook_##name WORDS __asm__(#name);             \
+    CUresult hook_##name WORDS                                                                    \
+    {                                                                                             \
+        struct call call = {hook_enter(HOOK_##name), {a, b, c, d, e, f, g, h, i, j, k, l, m, n}}; \
+        return call.real ? rule(&call) : CUDA_ERROR_NOT_FOUND;                                    \
+    }
+HOOKS(TYPED, RULED)

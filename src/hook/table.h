@@ -1,0 +1,165 @@
+/* Every driver function that cupool intercepts, under its exported name. The library's exports,
+ * dlsym and cuGetProcAddress all come from this one list.
+ *
+ * A TYPED hook is written out, in entry.c, memory.c or identity.c. A RULED one hands its arguments
+ * to a rule in rules.c, which serves every version and variant of a call alike. A name that ends
+ * in _ptsz is the twin for programs built with per-thread default streams.
+ *
+ * cuda.h defines many of these names as macros, so a row may only paste or quote its name. */
+#pragma once
+
+// clang-format off
+#define HOOKS(TYPED, RULED) \
+    TYPED(cuInit) \
+    TYPED(cuGetProcAddress) \
+    TYPED(cuGetProcAddress_v2) \
+    \
+    /* Allocation */ \
+    TYPED(cuMemAlloc_v2) \
+    TYPED(cuMemAllocPitch_v2) \
+    TYPED(cuMemAllocManaged) \
+    TYPED(cuMemAllocHost_v2) \
+    TYPED(cuMemHostAlloc) \
+    TYPED(cuMemFree_v2) \
+    TYPED(cuMemFreeHost) \
+    TYPED(cuMemFreeAsync) \
+    TYPED(cuMemFreeAsync_ptsz) \
+    \
+    /* Questions about memory */ \
+    TYPED(cuMemGetInfo_v2) \
+    TYPED(cuMemGetAddressRange_v2) \
+    TYPED(cuPointerGetAttribute) \
+    TYPED(cuPointerGetAttributes) \
+    RULED(cuMemHostGetFlags, reads_second) \
+    RULED(cuMemHostGetDevicePointer_v2, reads_second) \
+    \
+    /* State that sticks to a block */ \
+    RULED(cuIpcGetMemHandle, alters_second) \
+    RULED(cuMemGetHandleForAddressRange, alters_second) \
+    RULED(cuPointerSetAttribute, alters_third) \
+    RULED(cuMemAdvise, alters_first) \
+    RULED(cuMemAdvise_v2, alters_first) \
+    RULED(cuMemPrefetchAsync, alters_first) \
+    RULED(cuMemPrefetchAsync_ptsz, alters_first) \
+    RULED(cuMemPrefetchAsync_v2, alters_first) \
+    RULED(cuMemPrefetchAsync_v2_ptsz, alters_first) \
+    RULED(cuMemPrefetchBatchAsync, alters_batch) \
+    RULED(cuMemPrefetchBatchAsync_ptsz, alters_batch) \
+    RULED(cuMemDiscardBatchAsync, alters_batch) \
+    RULED(cuMemDiscardBatchAsync_ptsz, alters_batch) \
+    RULED(cuMemDiscardAndPrefetchBatchAsync, alters_batch) \
+    RULED(cuMemDiscardAndPrefetchBatchAsync_ptsz, alters_batch) \
+    RULED(cuStreamAttachMemAsync, attaches) \
+    RULED(cuStreamAttachMemAsync_ptsz, attaches) \
+    \
+    /* Contexts */ \
+    RULED(cuCtxCreate_v2, creates_context) \
+    RULED(cuCtxCreate_v3, creates_context) \
+    RULED(cuCtxCreate_v4, creates_context) \
+    RULED(cuCtxDestroy, destroys_context) \
+    RULED(cuCtxDestroy_v2, destroys_context) \
+    RULED(cuCtxEnablePeerAccess, enables_peer_access) \
+    RULED(cuDevicePrimaryCtxRetain, retains_primary) \
+    RULED(cuDevicePrimaryCtxRelease, releases_primary) \
+    RULED(cuDevicePrimaryCtxRelease_v2, releases_primary) \
+    RULED(cuDevicePrimaryCtxReset, resets_primary) \
+    RULED(cuDevicePrimaryCtxReset_v2, resets_primary) \
+    \
+    /* Capture */ \
+    RULED(cuStreamBeginCapture, begins_capture) \
+    RULED(cuStreamBeginCapture_ptsz, begins_capture) \
+    RULED(cuStreamBeginCapture_v2, begins_capture) \
+    RULED(cuStreamBeginCapture_v2_ptsz, begins_capture) \
+    RULED(cuStreamBeginCaptureToGraph, begins_capture) \
+    RULED(cuStreamBeginCaptureToGraph_ptsz, begins_capture) \
+    RULED(cuStreamEndCapture, ends_capture) \
+    RULED(cuStreamEndCapture_ptsz, ends_capture) \
+    RULED(cuStreamDestroy, ends_capture) \
+    RULED(cuStreamDestroy_v2, ends_capture) \
+    \
+    /* Work that may run for long, or wait for other work. A launch may also grow local memory. */ \
+    RULED(cuLaunchKernel, launches) \
+    RULED(cuLaunchKernel_ptsz, launches) \
+    RULED(cuLaunchKernelEx, launches) \
+    RULED(cuLaunchKernelEx_ptsz, launches) \
+    RULED(cuLaunchCooperativeKernel, launches) \
+    RULED(cuLaunchCooperativeKernel_ptsz, launches) \
+    RULED(cuLaunchHostFunc, launches) \
+    RULED(cuLaunchHostFunc_ptsz, launches) \
+    RULED(cuGraphLaunch, launches) \
+    RULED(cuGraphLaunch_ptsz, launches) \
+    RULED(cuStreamAddCallback, launches) \
+    RULED(cuStreamAddCallback_ptsz, launches) \
+    RULED(cuStreamBatchMemOp_v2, launches) \
+    RULED(cuStreamBatchMemOp_v2_ptsz, launches) \
+    RULED(cuStreamWaitValue32_v2, launches) \
+    RULED(cuStreamWaitValue32_v2_ptsz, launches) \
+    RULED(cuStreamWaitValue64_v2, launches) \
+    RULED(cuStreamWaitValue64_v2_ptsz, launches) \
+    RULED(cuWaitExternalSemaphoresAsync, launches) \
+    RULED(cuWaitExternalSemaphoresAsync_ptsz, launches) \
+    RULED(cuLaunchCooperativeKernelMultiDevice, launches) \
+    \
+    /* Other calls that take memory */ \
+    RULED(cuMemAllocAsync, needs_memory) \
+    RULED(cuMemAllocAsync_ptsz, needs_memory) \
+    RULED(cuMemAllocFromPoolAsync, needs_memory) \
+    RULED(cuMemAllocFromPoolAsync_ptsz, needs_memory) \
+    RULED(cuGraphInstantiateWithParams, needs_memory) \
+    RULED(cuGraphInstantiateWithParams_ptsz, needs_memory) \
+    RULED(cuGraphUpload, needs_memory) \
+    RULED(cuGraphUpload_ptsz, needs_memory) \
+    RULED(cuArrayCreate_v2, needs_memory) \
+    RULED(cuArray3DCreate_v2, needs_memory) \
+    RULED(cuMipmappedArrayCreate, needs_memory) \
+    RULED(cuCtxSetLimit, needs_memory) \
+    RULED(cuEventCreate, needs_memory) \
+    RULED(cuGraphAddMemAllocNode, needs_memory) \
+    RULED(cuGraphExecUpdate_v2, needs_memory) \
+    RULED(cuGraphInstantiate, needs_memory) \
+    RULED(cuGraphInstantiate_v2, needs_memory) \
+    RULED(cuGraphInstantiateWithFlags, needs_memory) \
+    RULED(cuGreenCtxCreate, needs_memory) \
+    RULED(cuGreenCtxStreamCreate, needs_memory) \
+    RULED(cuIpcOpenMemHandle, needs_memory) \
+    RULED(cuIpcOpenMemHandle_v2, needs_memory) \
+    RULED(cuMemCreate, needs_memory) \
+    RULED(cuMemHostRegister_v2, needs_memory) \
+    RULED(cuMemMap, needs_memory) \
+    RULED(cuMemPoolCreate, needs_memory) \
+    RULED(cuMemSetAccess, needs_memory) \
+    RULED(cuMulticastBindAddr, needs_memory) \
+    RULED(cuMulticastBindMem, needs_memory) \
+    RULED(cuStreamCreate, needs_memory) \
+    RULED(cuStreamCreateWithPriority, needs_memory) \
+    RULED(cuSurfObjectCreate, needs_memory) \
+    RULED(cuTexObjectCreate, needs_memory) \
+    \
+    /* Calls that load code, at once or lazily */ \
+    RULED(cuModuleLoad, needs_memory) \
+    RULED(cuModuleLoadData, needs_memory) \
+    RULED(cuModuleLoadDataEx, needs_memory) \
+    RULED(cuModuleLoadFatBinary, needs_memory) \
+    RULED(cuModuleGetFunction, needs_memory) \
+    RULED(cuModuleGetGlobal_v2, needs_memory) \
+    RULED(cuLibraryLoadData, needs_memory) \
+    RULED(cuLibraryLoadFromFile, needs_memory) \
+    RULED(cuLibraryGetGlobal, needs_memory) \
+    RULED(cuLibraryGetKernel, needs_memory) \
+    RULED(cuLibraryGetManaged, needs_memory) \
+    RULED(cuLibraryGetModule, needs_memory) \
+    RULED(cuKernelGetAttribute, needs_memory) \
+    RULED(cuKernelGetFunction, needs_memory) \
+    RULED(cuKernelSetAttribute, needs_memory) \
+    RULED(cuFuncGetAttribute, needs_memory) \
+    RULED(cuFuncLoad, needs_memory) \
+    RULED(cuFuncSetAttribute, needs_memory) \
+    RULED(cuGraphAddKernelNode, needs_memory) \
+    RULED(cuGraphAddKernelNode_v2, needs_memory) \
+    RULED(cuGraphAddNode, needs_memory) \
+    RULED(cuGraphAddNode_v2, needs_memory) \
+    RULED(cuOccupancyMaxActiveBlocksPerMultiprocessor, needs_memory) \
+    RULED(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, needs_memory) \
+    RULED(cuOccupancyMaxPotentialBlockSize, needs_memory) \
+    RULED(cuOccupancyMaxPotentialBlockSizeWithFlags, needs_memory)
+// clang-format on

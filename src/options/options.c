@@ -1,0 +1,88 @@
+#include "options/options.h"
+
+#include "os/message.h"
+#include "os/units.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { NAME_LIMIT = 64 };
+
+static const char prefix[] = "CUPOOL_";
+
+/* Drops what env files and Windows editors leave around a value: spaces, a CR, a pair of quotes. */
+static char *trim(char *text)
+{
+    static const char spaces[] = " \t\r\n";
+    text += strspn(text, spaces);
+    size_t length = strlen(text);
+    while (length > 0 && strchr(spaces, text[length - 1]))
+        length--;
+    if (length >= 2 && strchr("\"'", text[0]) && text[length - 1] == text[0]) {
+        text++;
+        length -= 2;
+    }
+    text[length] = '\0';
+    return text;
+}
+
+static void read_option(const struct option_row *row, void *field)
+{
+    row->syntax->parse(row->preset, field);
+    const char *value = getenv(row->name);
+    if (!value)
+        return;
+
+    char copy[PATH_MAX];
+    if (strlen(value) >= sizeof copy) {
+        message("%s is longer than %zu bytes; using %s", row->name, sizeof copy - 1, row->preset);
+        return;
+    }
+    const char *text = trim(memcpy(copy, value, strlen(value) + 1));
+    if (*text && !row->syntax->parse(text, field))
+        message("%s=\"%.200s\" is not %s (try %s); using %s", row->name, text, row->syntax->noun,
+                row->syntax->forms, row->preset);
+}
+
+/* Levenshtein's distance, blind to the case of letters. */
+static size_t edit_distance(const char *typed, size_t length, const char *known)
+{
+    size_t row[NAME_LIMIT + 1];
+    for (size_t i = 0; i <= length; i++)
+        row[i] = i;
+    for (; *known; known++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= length; i++) {
+            size_t replaced = diagonal + ((typed[i - 1] | 0x20) != (*known | 0x20));
+            diagonal = row[i];
+            row[i] = smaller(replaced, smaller(row[i], row[i - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static void check_name(const char *variable)
+{
+    size_t length = smaller(strcspn(variable, "="), NAME_LIMIT);
+    if (length < strlen(prefix) || edit_distance(variable, strlen(prefix), prefix) > 0)
+        return;
+
+    const char *nearest = option_table[0].name;
+    for (const struct option_row *row = option_table; row->name; row++) {
+        if (strlen(row->name) == length && strncmp(variable, row->name, length) == 0)
+            return;
+        if (edit_distance(variable, length, row->name) < edit_distance(variable, length, nearest))
+            nearest = row->name;
+    }
+    message("%.*s is not an option, and is ignored; the nearest is %s", (int)length, variable,
+            nearest);
+}
+
+void options_read(struct options *options)
+{
+    for (const struct option_row *row = option_table; row->name; row++)
+        read_option(row, (char *)options + row->offset);
+    for (char **variable = environ; variable && *variable; variable++)
+        check_name(*variable);
+}

@@ -1,0 +1,48 @@
+/* The CUPOOL_* variables. One table holds each name, default, parser and help line; a test holds
+ * docs/options.md to it. */
+#pragma once
+
+#include "options/quantity.h"
+
+#include <limits.h>
+
+#define NEVER UINT64_MAX
+#define UNLIMITED SIZE_MAX
+#define AUTOMATIC (SIZE_MAX - 1)
+
+enum fill { FILL_NONE, FILL_ZERO, FILL_JUNK };
+
+struct report_target {
+    enum { REPORT_RANK_0, REPORT_STDERR, REPORT_FILE, REPORT_OFF } where;
+    char path[PATH_MAX]; /* with its % fields */
+};
+
+struct options {
+    unsigned pools; /* a bit for each enum kind */
+    struct report_target stats;
+    struct amount device_limit, pinned_limit; /* or UNLIMITED bytes */
+    struct amount cache_limit;                /* or UNLIMITED or AUTOMATIC bytes */
+    struct amount slack, headroom, pinned_initial;
+    uint64_t decay; /* or NEVER */
+    enum fill fill;
+};
+
+struct option_syntax {
+    bool (*parse)(const char *text, void *field);
+    const char *noun;  /* completes "is not ..." */
+    const char *forms; /* completes "try ..." */
+};
+
+struct option_row {
+    const char *name;
+    const char *preset;
+    const struct option_syntax *syntax;
+    size_t offset;
+    const char *help;
+};
+
+/* Ends with a row that has no name. */
+extern const struct option_row option_table[];
+
+/* Fills `options` from the environment. A bad value or an unknown name costs a line on stderr. */
+void options_read(struct options *options);

@@ -1,0 +1,54 @@
+#include "os/message.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+int write_all(int descriptor, const char *text, size_t length)
+{
+    /* A closed pipe or a file size limit must not kill a program that would have exited well. */
+    sigset_t fatal;
+    sigset_t before;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &fatal, &before);
+
+    int programs_errno = errno;
+    int error = 0;
+    while (length > 0 && error == 0) {
+        ssize_t written = write(descriptor, text, length);
+        if (written >= 0) {
+            text += written;
+            length -= (size_t)written;
+        } else if (errno != EINTR) {
+            error = errno;
+        }
+    }
+    if (error == EPIPE || error == EFBIG)
+        sigtimedwait(&fatal, NULL, &(struct timespec){0});
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = programs_errno;
+    return error;
+}
+
+void message(const char *format, ...)
+{
+    char line[4096] = "cupool: ";
+    size_t length = strlen(line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + length, sizeof line - length, format, arguments);
+    va_end(arguments);
+
+    for (; line[length] != '\0'; length++)
+        if ((unsigned char)line[length] < ' ' || line[length] == '\x7f')
+            line[length] = '?';
+    line[length] = '\n';
+    write_all(STDERR_FILENO, line, length + 1);
+}

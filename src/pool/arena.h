@@ -1,0 +1,48 @@
+/* Carves spans from slabs, with good fit and coalescing in constant time. A slab's spans tile it
+ * in address order, and no two free ones are neighbours. All bookkeeping lives outside the slab,
+ * whose memory may be write-combined or not the host's at all.
+ *
+ * The caller gets slabs from upstream, gives them back, and does the locking. A zeroed
+ * `struct arena` is empty. */
+#pragma once
+
+#include "pool/bins.h"
+
+struct span {
+    struct bin_item item;
+    struct span *below, *above;
+    struct slab *slab;
+    uintptr_t address;
+    bool taken;
+};
+
+struct slab {
+    struct span *lowest;
+    size_t taken_spans;
+    size_t least_request; /* keeps a small, long-lived span from pinning a huge slab */
+    bool retired;         /* hands out nothing more */
+};
+
+struct arena {
+    struct bins free_spans;
+};
+
+/* Returns false if the host is out of memory. */
+bool arena_add_slab(struct arena *arena, struct slab *slab, uintptr_t address, size_t size,
+                    size_t least_request);
+
+/* Forgets the slab and all its spans, taken ones too. */
+void arena_remove_slab(struct arena *arena, struct slab *slab);
+
+void arena_retire_slab(struct arena *arena, struct slab *slab);
+
+/* A span of at least `size` bytes, or NULL. `alignment` is a power of two. */
+struct span *arena_take(struct arena *arena, size_t size, size_t alignment);
+
+/* The first `size` bytes of a slab from which nothing is taken. It can't fail. */
+struct span *arena_take_first(struct arena *arena, struct slab *slab, size_t size);
+
+void arena_put(struct arena *arena, struct span *span);
+
+/* The span, taken or free, that holds `address`. Takes time linear in the slab's spans. */
+struct span *arena_span_at(const struct slab *slab, uintptr_t address);

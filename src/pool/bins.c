@@ -1,0 +1,60 @@
+#include "pool/bins.h"
+
+#include <utlist.h>
+
+enum { TRIES_IN_A_BIN = 16 };
+
+static unsigned bin_of(size_t size)
+{
+    if (size < 256)
+        return (unsigned)size / 8;
+    unsigned top_bit = 63 - (unsigned)__builtin_clzl(size);
+    unsigned bin = (top_bit - 7) * 32 + (unsigned)(size >> (top_bit - 5)) % 32;
+    return bin < BIN_COUNT ? bin : BIN_COUNT - 1;
+}
+
+/* The first bin in use from `bin` on, or BIN_COUNT. */
+static unsigned next_used(const struct bins *bins, unsigned bin)
+{
+    for (; bin < BIN_COUNT; bin = (bin / 64 + 1) * 64) {
+        uint64_t word = bins->used[bin / 64] >> (bin % 64);
+        if (word)
+            return bin + (unsigned)__builtin_ctzl(word);
+    }
+    return BIN_COUNT;
+}
+
+void bins_insert(struct bins *bins, struct bin_item *item)
+{
+    unsigned bin = bin_of(item->size);
+    DL_PREPEND(bins->newest[bin], item);
+    bins->used[bin / 64] |= (uint64_t)1 << (bin % 64);
+}
+
+void bins_remove(struct bins *bins, struct bin_item *item)
+{
+    unsigned bin = bin_of(item->size);
+    DL_DELETE(bins->newest[bin], item);
+    if (!bins->newest[bin])
+        bins->used[bin / 64] &= ~((uint64_t)1 << (bin % 64));
+}
+
+struct bin_item *bins_find(const struct bins *bins, size_t least, size_t most, bin_filter *accept,
+                           const void *argument)
+{
+    unsigned last = bin_of(most);
+    for (unsigned bin = next_used(bins, bin_of(least)); bin <= last;
+         bin = next_used(bins, bin + 1)) {
+        struct bin_item *item = bins->newest[bin];
+        for (int tries = 0; item && tries < TRIES_IN_A_BIN; tries++, item = item->next)
+            if (item->size >= least && item->size <= most && accept(item, argument))
+                return item;
+    }
+    return NULL;
+}
+
+struct bin_item *bins_next_oldest(const struct bins *bins, const struct bin_item *previous)
+{
+    unsigned bin = next_used(bins, previous ? bin_of(previous->size) + 1 : 0);
+    return bin < BIN_COUNT ? bins->newest[bin]->prev : NULL;
+}

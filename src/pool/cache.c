@@ -1,0 +1,62 @@
+#include "pool/cache.h"
+
+#include "os/units.h"
+
+size_t cache_size_class(size_t size)
+{
+    size_t top_bit = (size_t)1 << (63 - __builtin_clzl(size));
+    return round_up(size, larger(top_bit / 8, 1));
+}
+
+void cache_put(struct cache *cache, struct cache_entry *entry, uint64_t turn, uint64_t now)
+{
+    entry->turn = turn;
+    entry->idle_since = now;
+    bins_insert(&cache->bins, &entry->item);
+    cache->idle_bytes += entry->item.size;
+}
+
+void cache_remove(struct cache *cache, struct cache_entry *entry)
+{
+    bins_remove(&cache->bins, &entry->item);
+    cache->idle_bytes -= entry->item.size;
+}
+
+struct cache_entry *cache_take(struct cache *cache, size_t least, size_t most, bin_filter *accept,
+                               const void *argument)
+{
+    struct cache_entry *entry =
+        (struct cache_entry *)bins_find(&cache->bins, least, most, accept, argument);
+    if (entry)
+        cache_remove(cache, entry);
+    return entry;
+}
+
+double cache_cost(const struct cache_entry *entry, uint64_t turn)
+{
+    return (double)entry->item.size * (double)(turn - entry->turn);
+}
+
+static struct cache_entry *next_candidate(const struct cache *cache,
+                                          const struct cache_entry *previous)
+{
+    return (struct cache_entry *)bins_next_oldest(&cache->bins, (const struct bin_item *)previous);
+}
+
+struct cache_entry *cache_costliest(const struct cache *cache, uint64_t turn)
+{
+    struct cache_entry *worst = next_candidate(cache, NULL);
+    for (struct cache_entry *entry = worst; entry; entry = next_candidate(cache, entry))
+        if (cache_cost(entry, turn) > cache_cost(worst, turn))
+            worst = entry;
+    return worst;
+}
+
+struct cache_entry *cache_oldest(const struct cache *cache)
+{
+    struct cache_entry *oldest = next_candidate(cache, NULL);
+    for (struct cache_entry *entry = oldest; entry; entry = next_candidate(cache, entry))
+        if (entry->turn < oldest->turn)
+            oldest = entry;
+    return oldest;
+}

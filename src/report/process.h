@@ -1,0 +1,20 @@
+/* Which process a report is about. */
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+
+enum { NO_RANK = -1 };
+
+struct process {
+    int pid;
+    int rank;
+    char host[HOST_NAME_MAX + 1];
+    char *command;    /* quoted so that bash reads the same arguments back; printable UTF-8 */
+    char *folder;     /* the working directory, or NULL */
+    uint64_t started; /* on the real-time clock */
+};
+
+/* Call it early: programs change their directory, their environment and their title. The strings
+ * last until the process ends. */
+void process_describe(struct process *process, uint64_t started);

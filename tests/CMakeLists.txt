@@ -1,0 +1,119 @@
+# The simulated driver. The demo needs it too, so it is there without the tests.
+file(GLOB sim_sources CONFIGURE_DEPENDS sim/*.c)
+function(add_simulated_driver name)
+  add_library(${name} SHARED EXCLUDE_FROM_ALL ${sim_sources})
+  target_link_libraries(${name} PRIVATE cupool_settings)
+  target_include_directories(${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_options(${name} PRIVATE LINKER:-Bsymbolic)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${name})
+endfunction()
+add_simulated_driver(sim)
+
+if(NOT CUPOOL_TESTS)
+  return()
+endif()
+
+add_simulated_driver(sim_old)
+target_compile_definitions(sim_old PRIVATE SIM_OLD_DRIVER)
+
+# ---- Programs. They are linked to the simulated driver, and run on whichever the loader finds. ----
+
+set(CMAKE_SKIP_BUILD_RPATH ON)
+include_directories(.)
+link_libraries(cupool_settings)
+
+add_library(support STATIC support/driver_program.c ../src/stats/stats.c)
+target_link_libraries(support PUBLIC sim)
+add_dependencies(support sim_old)
+
+file(GLOB scenario_sources CONFIGURE_DEPENDS parity/*.c)
+add_executable(scenarios ${scenario_sources})
+target_link_libraries(scenarios support)
+add_executable(churn programs/churn.c)
+target_link_libraries(churn support)
+
+add_executable(routes programs/routes.c)
+add_executable(routes_linked programs/routes.c)
+target_compile_definitions(routes_linked PRIVATE LINKED)
+target_link_libraries(routes_linked sim)
+add_executable(no_cuda programs/no_cuda.c)
+add_executable(lookups programs/lookups.c)
+add_library(lookups_plugin MODULE programs/lookups_plugin.c)
+target_link_libraries(lookups_plugin sim)
+
+add_library(fake_cgroup MODULE programs/fake_cgroup.c)
+if(NOT CUPOOL_SANITIZE)
+  add_library(other_malloc MODULE programs/other_preload.c)
+  add_library(other_dlsym MODULE programs/other_preload.c)
+  target_compile_definitions(other_dlsym PRIVATE FIND_DLSYM_IN=RTLD_NEXT)
+  add_library(other_circular MODULE programs/other_preload.c)
+  target_compile_definitions(other_circular PRIVATE FIND_DLSYM_IN=RTLD_DEFAULT)
+endif()
+
+# ---- Tests ----
+
+set(sanitizer_settings
+  ASAN_OPTIONS=verify_asan_link_order=0 TSAN_OPTIONS=die_after_fork=0:halt_on_error=1:atexit_sleep_ms=0)
+string(REPLACE ";" " " emulator "${CMAKE_CROSSCOMPILING_EMULATOR}")
+
+function(add_python_test name driver)
+  add_test(NAME ${name}_${driver} COMMAND env python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+  set(settings TEST_BUILD=${PROJECT_BINARY_DIR} TEST_DRIVER=${driver} TEST_EMULATOR=${emulator})
+  set_tests_properties(${name}_${driver} PROPERTIES
+    ENVIRONMENT "${settings};${sanitizer_settings}" SKIP_RETURN_CODE 77 LABELS ${driver} TIMEOUT 1800)
+  if(driver STREQUAL gpu)
+    # Several of them fill the card.
+    set_tests_properties(${name}_${driver} PROPERTIES RESOURCE_LOCK gpu)
+  endif()
+endfunction()
+
+add_python_test(hooks sim)
+add_python_test(hooks sim_old)
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+foreach(name parity report churn)
+  add_python_test(${name} sim)
+endforeach()
+
+find_library(CUPOOL_CMOCKA cmocka REQUIRED)
+foreach(name arena cache options)
+  add_executable(test_${name} unit/test_${name}.c)
+  target_link_libraries(test_${name} cupool_core ${CUPOOL_CMOCKA})
+  add_test(NAME ${name} COMMAND test_${name})
+endforeach()
+target_compile_definitions(test_options PRIVATE OPTIONS_MANUAL="${PROJECT_SOURCE_DIR}/docs/options.md")
+
+foreach(name pools limits)
+  add_executable(test_${name} preload/test_${name}.c)
+  target_link_libraries(test_${name} support ${CUPOOL_CMOCKA})
+  add_test(NAME ${name} COMMAND env ${sanitizer_settings} LD_PRELOAD=$<TARGET_FILE:cupool>
+           LD_LIBRARY_PATH=$<TARGET_FILE_DIR:sim> $<TARGET_FILE:test_${name}>)
+endforeach()
+
+if(CUPOOL_SANITIZE)
+  return()
+endif()
+
+add_python_test(parity sim_old)
+add_python_test(package sim)
+foreach(name hooks parity report churn)
+  add_python_test(${name} gpu)
+endforeach()
+
+if(CUPOOL_GPU_PROGRAMS)
+  add_nvcc_program(runtime_static software/runtime.cu)
+  add_nvcc_program(runtime_shared software/runtime.cu -cudart shared)
+  add_nvcc_program(runtime_per_thread software/runtime.cu -default-stream per-thread)
+  find_path(CUPOOL_CUDNN_INCLUDE cudnn.h HINTS ${CUPOOL_CUDA_INCLUDE})
+  if(CUPOOL_CUDNN_INCLUDE)
+    set(cudnn -DWITH_CUDNN -lcudnn)
+  endif()
+  add_nvcc_program(libraries software/libraries.cu -lcublas -lcufft -lcusolver -lcusparse -lcurand
+                   -lnvrtc -L$<TARGET_FILE_DIR:sim> -lcuda ${cudnn})
+  add_dependencies(libraries_program support)
+  add_python_test(runtime gpu)
+  add_python_test(software gpu)
+endif()

@@ -1,0 +1,128 @@
+/* Contexts that go, and take their memory with them. */
+#include "parity/scenario.h"
+
+static CUdeviceptr abandoned[KIND_COUNT];
+
+static void leave_live_and_idle_blocks(void)
+{
+    FOR_EACH_KIND (kind) {
+        abandoned[kind] = allocate(kind, 3 * MIB);
+        warm(kind, 3 * MIB);
+        warm(kind, 4096);
+    }
+}
+
+static void check_that_all_is_new(void)
+{
+    FOR_EACH_KIND (kind)
+        SHOW(try_free(kind, abandoned[kind]));
+    FOR_EACH_KIND (kind) {
+        for (size_t size = 4096; size <= 3 * MIB; size *= 768) {
+            CUdeviceptr block = allocate(kind, size);
+            paint(block, 0x55, size);
+            SHOW(holds(kind, block, 0x55, size));
+            SHOW(try_free(kind, block));
+        }
+    }
+}
+
+SCENARIO(a_reset_takes_its_blocks)
+{
+    use_device(0);
+    leave_live_and_idle_blocks();
+    MUST(cuDevicePrimaryCtxReset(0));
+    SHOW(try_allocate(KIND_DEVICE, 4096, &(CUdeviceptr){0}));
+    use_device(0);
+    check_that_all_is_new();
+}
+
+SCENARIO(only_the_last_release_takes_the_blocks)
+{
+    use_device(0);
+    use_device(0);
+    CUdeviceptr survivor = allocate_reused(KIND_PINNED, 4096);
+    leave_live_and_idle_blocks();
+    MUST(cuDevicePrimaryCtxRelease(0));
+    SHOW(try_free(KIND_PINNED, survivor));
+    MUST(cuDevicePrimaryCtxRelease(0));
+    use_device(0);
+    check_that_all_is_new();
+}
+
+SCENARIO(a_destroyed_context_takes_its_blocks)
+{
+    use_device(0);
+    CUdeviceptr survivor = allocate(KIND_DEVICE, 4096);
+    paint(survivor, 0x66, 4096);
+    CUcontext context;
+    MUST(create_context(&context, 0, 0));
+    leave_live_and_idle_blocks();
+    CUdeviceptr async;
+    MUST(cuMemAllocAsync(&async, MIB, NULL));
+    MUST(cuCtxSynchronize());
+    MUST(cuCtxDestroy(context));
+    SHOW(holds(KIND_DEVICE, survivor, 0x66, 4096));
+
+    MUST(create_context(&context, 0, 0));
+    check_that_all_is_new();
+    SHOW(cuMemFreeAsync(async, NULL));
+}
+
+/* Run with no decay time, so that the janitor is at work when the context goes. */
+SCENARIO(contexts_go_while_blocks_decay)
+{
+    MUST(cuInit(0));
+    for (uint64_t round = 0; round < 8; round++) {
+        CUcontext context;
+        CUdeviceptr blocks[300];
+        MUST(create_context(&context, 0, 0));
+        for (size_t i = 0; i < LENGTH(blocks); i++)
+            blocks[i] = allocate(KIND_DEVICE, 4 * MIB);
+        for (size_t i = 0; i < LENGTH(blocks); i++)
+            MUST(cuMemFree(blocks[i]));
+        sleep_for(round * 15 * MILLISECOND);
+        SHOW(cuCtxDestroy(context));
+    }
+}
+
+#if CUDA_VERSION >= 12040
+/* The simulated driver has no green contexts. */
+#pragma weak cuDeviceGetDevResource
+#pragma weak cuDevResourceGenerateDesc
+#pragma weak cuGreenCtxCreate
+#pragma weak cuCtxFromGreenCtx
+#pragma weak cuGreenCtxDestroy
+#pragma weak cuGreenCtxStreamCreate
+
+SCENARIO(memory_outlives_a_green_context)
+{
+    CUcontext primary = use_device(0);
+    CUdevResource multiprocessors;
+    CUdevResourceDesc description;
+    CUgreenCtx green;
+    CUcontext context;
+    CUstream stream;
+    MUST(cuDeviceGetDevResource(0, &multiprocessors, CU_DEV_RESOURCE_TYPE_SM));
+    MUST(cuDevResourceGenerateDesc(&description, &multiprocessors, 1));
+    MUST(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    MUST(cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0));
+    MUST(cuCtxFromGreenCtx(&context, green));
+
+    CUdeviceptr witness = allocate(KIND_PINNED, 1);
+    CUdeviceptr shared = allocate_reused(KIND_DEVICE, 4096);
+    *(char *)witness = 0;
+    MUST(cuCtxSetCurrent(context));
+    CUdeviceptr block = allocate_reused(KIND_DEVICE, 4096);
+    paint(block, 0x77, 4096);
+    delay(stream);
+    MUST(cuMemsetD8Async(witness, 1, 1, stream));
+    MUST(cuMemFree(shared));
+    SHOW(*(volatile char *)witness);
+
+    MUST(cuStreamDestroy(stream));
+    MUST(cuCtxSetCurrent(primary));
+    MUST(cuGreenCtxDestroy(green));
+    SHOW(holds(KIND_DEVICE, block, 0x77, 4096));
+    SHOW(cuMemFree(block));
+}
+#endif

@@ -1,0 +1,68 @@
+/* A program whose every call is known, for test_report.py to hold the counters to. */
+#include "parity/scenario.h"
+
+static CUdeviceptr freed_by_destructor;
+
+__attribute__((destructor)) static void free_in_destructor(void)
+{
+    if (freed_by_destructor)
+        cuMemFree(freed_by_destructor);
+}
+
+static void release_as_the_runtime_does(void)
+{
+    cuDevicePrimaryCtxRelease(0);
+}
+
+SCENARIO(known_calls)
+{
+    use_device(0);
+    MUST(atexit(release_as_the_runtime_does));
+
+    CUdeviceptr first = allocate(KIND_DEVICE, 1000);
+    for (int i = 0; i < 10; i++)
+        warm(KIND_DEVICE, 16 * MIB);
+    CUdeviceptr pitched;
+    MUST(cuMemAllocPitch(&pitched, &(size_t){0}, 1000, 30, 4));
+    MUST(cuMemFree(first));
+    MUST(cuMemFree(first) != CUDA_ERROR_INVALID_VALUE);
+    MUST(cuMemAlloc(&first, 0) != CUDA_ERROR_INVALID_VALUE);
+
+    for (int i = 0; i < 4; i++)
+        warm(KIND_PINNED, 3000);
+    void *pinned;
+    MUST(cuMemAllocHost(&pinned, 777));
+
+    /* The advised block is not kept, and the one from the capture is never pooled. */
+    CUdeviceptr managed = allocate_reused(KIND_MANAGED, MIB);
+    MUST(advise(managed, MIB, CU_MEM_ADVISE_SET_READ_MOSTLY, 0));
+    MUST(cuMemFree(managed));
+    CUstream stream = new_stream();
+    MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    allocate(KIND_MANAGED, 12345);
+    MUST(cuStreamDestroy(stream));
+    allocate(KIND_MANAGED, 4096);
+}
+
+SCENARIO(known_calls_around_a_reset)
+{
+    use_device(0);
+    allocate(KIND_DEVICE, 3000);
+    allocate(KIND_PINNED, 5000);
+    warm(KIND_DEVICE, 8 * MIB);
+    MUST(cuDevicePrimaryCtxReset(0));
+    use_device(0);
+    freed_by_destructor = allocate(KIND_DEVICE, 1024);
+}
+
+SCENARIO(known_calls_on_each_device)
+{
+    int count;
+    MUST(cuInit(0) || cuDeviceGetCount(&count));
+    while (count-- > 0) {
+        use_device(count);
+        allocate(KIND_DEVICE, (size_t)count + 1);
+        allocate(KIND_MANAGED, 10 * ((size_t)count + 1));
+        allocate(KIND_PINNED, 100);
+    }
+}

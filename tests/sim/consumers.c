@@ -1,0 +1,91 @@
+/* Simulated calls that take card memory without giving the program a pointer. Modules know only
+ * the kernels of parity/kernels.h, by name. */
+#include "parity/kernels.h"
+#include "sim/sim.h"
+
+struct holding {
+    int device;
+    size_t size;
+};
+
+static char fault_kernel;
+static char deep_kernel;
+
+static CUresult hold(size_t size, struct holding **holding)
+{
+    ENTER(NEED_CONTEXT);
+    TRY(card_take(sim_current()->device, size));
+    *holding = malloc(sizeof **holding);
+    **holding = (struct holding){sim_current()->device, size};
+    return CUDA_SUCCESS;
+}
+
+static CUresult let_go(struct holding *holding)
+{
+    ENTER(NEED_INIT);
+    card_give(holding->device, holding->size);
+    free(holding);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                     const CUmemAllocationProp *properties, unsigned long long flags)
+{
+    REQUIRE(properties && flags == 0);
+    struct holding *holding;
+    TRY(hold(size, &holding));
+    *handle = (uintptr_t)holding;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
+{
+    return let_go((struct holding *)handle);
+}
+
+CUresult cuArrayCreate(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape)
+{
+    return hold(shape->Width * shape->Height * shape->NumChannels * sizeof(float),
+                (struct holding **)array);
+}
+
+CUresult cuArrayDestroy(CUarray array)
+{
+    return let_go((struct holding *)array);
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    return hold(strcmp(image, LARGE_MODULE) == 0 ? LARGE_MODULE_BYTES : 0, (struct holding **)module);
+}
+
+CUresult cuModuleUnload(CUmodule module)
+{
+    return let_go((struct holding *)module);
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+{
+    REQUIRE(module);
+    *function = (CUfunction)(strcmp(name, "fault") == 0 ? &fault_kernel : &deep_kernel);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                        CUstream stream, void **parameters, void **extra)
+{
+    (void)stream;
+    ENTER(NEED_CONTEXT);
+    /* Every argument is checked, which proves that the hook forwards those on the stack. */
+    REQUIRE(grid_x == 1 && grid_y == 2 && grid_z == 3 && block_x == 4 && block_y == 5 &&
+            block_z == 6 && shared == 8 && parameters && !extra);
+    CUcontext context = sim_current();
+    if (function == (CUfunction)&fault_kernel) {
+        context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+        return CUDA_SUCCESS;
+    }
+    TRY(card_take(context->device, GIB));
+    context->overhead += GIB;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,25 @@
+/* A simulated libcuda.so.1, so that the real preload can run without a GPU. It proves logic, never
+ * speed; the parity scenarios run on both drivers and hold it to the real one's answers.
+ *
+ * Device memory is host memory, in 2 MiB chunks that small blocks share. Work runs as late as it
+ * can, when someone waits for it, so a block that is reused too early gets its last owner's writes.
+ * Work that touches freed memory aborts the process.
+ *
+ * SIM_DEVICES (default 1) and SIM_MEMORY_MIB (default 8192) shape it. Child processes share the
+ * card. These functions let a test look inside. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct sim_usage {
+    size_t allocations, frees;                         /* that succeeded, of any kind */
+    size_t device_bytes, pinned_bytes, managed_bytes; /* now allocated, as requested */
+};
+
+struct sim_usage sim_usage(void);
+
+/* Counting only calls made while their thread is exposed, makes the `nth` fail as out of memory. */
+void sim_fail_call(long nth);
+void sim_expose_thread(bool exposed);
+bool sim_has_failed_call(void);

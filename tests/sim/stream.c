@@ -1,0 +1,209 @@
+/* Simulated streams and events. Queued work runs in the thread that waits for it. */
+#include "sim/sim.h"
+
+struct CUevent_st {
+    CUcontext context;
+};
+
+static CUstream create(bool blocking)
+{
+    CUstream stream = calloc(1, sizeof *stream);
+    stream->context = sim_current();
+    stream->blocking = blocking;
+    LL_APPEND(stream->context->streams, stream);
+    return stream;
+}
+
+/* The legacy stream is simulated as the thread's own. */
+CUstream stream_named(CUstream stream)
+{
+    if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD)
+        return stream;
+    LL_FOREACH (sim_current()->streams, stream)
+        if (stream->per_thread && pthread_equal(stream->thread, pthread_self()))
+            return stream;
+    stream = create(true);
+    stream->per_thread = true;
+    stream->thread = pthread_self();
+    return stream;
+}
+
+CUresult stream_submit(CUstream stream, struct work work)
+{
+    while (sim_current()->freeing > 0)
+        sim_wait();
+    stream = stream_named(stream);
+    if (stream->capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    if (stream->capture == CU_STREAM_CAPTURE_STATUS_NONE) {
+        struct work *queued = malloc(sizeof *queued);
+        *queued = work;
+        DL_APPEND(stream->queue, queued);
+    }
+    return CUDA_SUCCESS;
+}
+
+static void run(const struct work *work)
+{
+    if (work->function) {
+        sim_run_unlocked(work->function, work->argument);
+        return;
+    }
+    struct allocation *allocation = card_find(work->address, work->size);
+    if (!allocation)
+        sim_die("queued work touched memory that had been freed");
+    card_touch(allocation->mapping);
+    unsigned char *bytes = (unsigned char *)work->address;
+    memcpy(bytes, &work->pattern, smaller(work->size, sizeof work->pattern));
+    for (size_t done = sizeof work->pattern; done < work->size; done *= 2)
+        memcpy(bytes + done, bytes, smaller(done, work->size - done));
+}
+
+/* Runs the next piece of work, or waits for the thread that is doing so. */
+static void advance(CUstream stream)
+{
+    if (stream->running) {
+        sim_wait();
+        return;
+    }
+    struct work *work = stream->queue;
+    stream->running = true;
+    run(work);
+    stream->running = false;
+    DL_DELETE(stream->queue, work);
+    free(work);
+    sim_notify();
+}
+
+void stream_drain(CUstream stream)
+{
+    while (stream->queue)
+        advance(stream);
+}
+
+static CUstream busy_stream(CUcontext context, bool blocking_only)
+{
+    CUstream stream;
+    LL_FOREACH (context->streams, stream)
+        if (stream->queue && (stream->blocking || !blocking_only))
+            return stream;
+    return NULL;
+}
+
+void streams_drain(CUcontext context, bool blocking_only)
+{
+    for (CUstream stream; (stream = busy_stream(context, blocking_only));)
+        advance(stream);
+}
+
+void streams_destroy(CUcontext context)
+{
+    streams_drain(context, false);
+    while (context->streams) {
+        CUstream stream = context->streams;
+        context->streams = stream->next;
+        free(stream);
+    }
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags)
+{
+    ENTER(NEED_CONTEXT);
+    *stream = create(flags != CU_STREAM_NON_BLOCKING);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream stream)
+{
+    ENTER(NEED_HEALTH);
+    stream_drain(stream);
+    LL_DELETE(stream->context->streams, stream);
+    free(stream);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream)
+{
+    ENTER(NEED_CONTEXT);
+    stream_drain(stream_named(stream));
+    return sim_current()->fault;
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
+{
+    ENTER(NEED_CONTEXT);
+    *context = stream_named(stream)->context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *argument)
+{
+    ENTER(NEED_CONTEXT);
+    return stream_submit(stream, (struct work){.function = function, .argument = argument});
+}
+
+static CUresult fill(CUdeviceptr address, uint32_t pattern, size_t size, CUstream stream)
+{
+    ENTER(NEED_CONTEXT);
+    REQUIRE(card_find(address, size));
+    return stream_submit(stream, (struct work){.address = address, .size = size, .pattern = pattern});
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char byte, size_t count, CUstream stream)
+{
+    return fill(address, byte * 0x01010101U, count, stream);
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr address, unsigned word, size_t count, CUstream stream)
+{
+    return fill(address, word, count * sizeof word, stream);
+}
+
+static CUresult copy(void *to, const void *from, size_t size, CUdeviceptr on_device)
+{
+    ENTER(NEED_CONTEXT);
+    streams_drain(sim_current(), true);
+    REQUIRE(card_find(on_device, size));
+    memcpy(to, from, size);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size)
+{
+    return copy(to, (const void *)from, size, from);
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t size)
+{
+    return copy((void *)to, from, size, to);
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags)
+{
+    (void)flags;
+    ENTER(NEED_CONTEXT);
+    *event = calloc(1, sizeof **event);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event)
+{
+    free(event);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event)
+{
+    ENTER(NEED_HEALTH);
+    return event->context && busy_stream(event->context, false) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+#ifndef SIM_OLD_DRIVER
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
+{
+    ENTER(NEED_HEALTH);
+    TRY(capture_forbid_wait(context));
+    event->context = context;
+    return CUDA_SUCCESS;
+}
+#endif

@@ -1,0 +1,42 @@
+"""The seeded random program of programs/churn.c."""
+
+import harness
+from harness import DRIVER, PROGRAMS
+
+OPERATIONS = 1_000_000 if DRIVER == "gpu" else 6000
+
+
+class Churn(harness.TestCase):
+    def churn(self, seed, operations, env=None):
+        run = harness.run_with_report([PROGRAMS / "churn", str(seed), str(operations)], env, timeout=900)
+        self.assertEqual((run.status, run.err), (0, ""), run.out)
+        print(run.out, end="")
+        for pool in run.report["pools"]:
+            self.assertEqual(pool["allocations"], pool["frees"] + pool["destroyed_count"])
+            self.assert_has(pool, live_count=0, live_bytes=0, reserved_bytes=0)
+        return run
+
+    def test_with_the_defaults(self):
+        run = self.churn(1, OPERATIONS)
+        self.assertGreater(run.pool("device")["failures"], 0, "there was no memory pressure")
+        for pool in run.report["pools"]:
+            self.assertGreater(pool["hit_rate"], 0.2)
+
+    def test_with_the_janitor_always_at_work(self):
+        self.churn(2, OPERATIONS // 10 + 3000, {"CUPOOL_DECAY": "0", "CUPOOL_HEADROOM": "0"})
+
+    def test_with_a_small_cache_and_an_initial_slab(self):
+        env = {"CUPOOL_CACHE_LIMIT": "8M", "CUPOOL_PINNED_INITIAL": "16M", "CUPOOL_FILL": "junk"}
+        self.churn(3, OPERATIONS // 50 + 3000, env)
+
+    def test_with_a_fault_at_each_driver_call(self):
+        if DRIVER == "gpu":
+            self.skipTest("only the simulated driver injects faults")
+        env = {"CUPOOL_STATS": "off", "CUPOOL_CACHE_LIMIT": "2M"}
+        run = harness.run([PROGRAMS / "churn", "4", "faults"], env=env, timeout=900)
+        self.assertEqual((run.status, run.err), (0, ""), run.out)
+        print(run.out, end="")
+
+
+if __name__ == "__main__":
+    harness.main()

@@ -1,0 +1,119 @@
+#include "os/units.h"
+#include "pool/arena.h"
+#include "support/random.h"
+#include "support/unit_test.h"
+
+#define BASE (64 * GIB)
+
+static struct arena arena;
+static struct slab slab;
+
+static int add_slab(void **state)
+{
+    (void)state;
+    arena = (struct arena){0};
+    return !arena_add_slab(&arena, &slab, BASE, 16 * MIB, 0);
+}
+
+static int remove_slab(void **state)
+{
+    (void)state;
+    arena_remove_slab(&arena, &slab);
+    return bins_next_oldest(&arena.free_spans, NULL) != NULL;
+}
+
+TEST(freed_neighbours_join_up)
+{
+    struct span *spans[4];
+    for (size_t i = 0; i < 4; i++)
+        spans[i] = arena_take(&arena, 4 * MIB, 512);
+    assert_null(arena_take(&arena, 512, 512));
+    arena_put(&arena, spans[0]);
+    arena_put(&arena, spans[2]);
+    assert_null(arena_take(&arena, 8 * MIB, 512));
+    arena_put(&arena, spans[1]);
+    assert_int_equal(arena_take(&arena, 12 * MIB, 512)->address, BASE);
+}
+
+TEST(the_smallest_hole_that_fits_is_used)
+{
+    struct span *large = arena_take(&arena, MIB, 512);
+    arena_take(&arena, 512, 512);
+    struct span *small = arena_take(&arena, 4 * KIB, 512);
+    arena_take(&arena, 512, 512);
+    uintptr_t address = small->address;
+    arena_put(&arena, small);
+    arena_put(&arena, large);
+    assert_int_equal(arena_take(&arena, 3 * KIB, 512)->address, address);
+}
+
+TEST(padding_for_alignment_is_not_lost)
+{
+    arena_take(&arena, 512, 512);
+    assert_int_equal(arena_take(&arena, 14 * MIB, 2 * MIB)->address, BASE + 2 * MIB);
+    assert_int_equal(arena_take(&arena, 2 * MIB - 512, 512)->address, BASE + 512);
+}
+
+TEST(a_retired_slab_hands_out_nothing)
+{
+    struct span *span = arena_take(&arena, MIB, 512);
+    arena_retire_slab(&arena, &slab);
+    assert_null(arena_take(&arena, 512, 512));
+    arena_put(&arena, span);
+    assert_null(arena_take(&arena, 512, 512));
+    assert_int_equal(slab.taken_spans, 0);
+}
+
+static size_t count_taken_and_check_tiling(void)
+{
+    size_t taken = 0;
+    uintptr_t address = BASE;
+    for (const struct span *span = slab.lowest; span; span = span->above) {
+        assert_int_equal(span->address, address);
+        assert_true(!span->above || span->above->below == span);
+        assert_true(span->taken || !span->above || span->above->taken);
+        address += span->item.size;
+        taken += span->taken;
+    }
+    assert_int_equal(address, BASE + 16 * MIB);
+    return taken;
+}
+
+TEST(random_use_keeps_the_slab_tiled)
+{
+    struct random random = random_from(7);
+    struct span *spans[100] = {0};
+    size_t live = 0;
+    for (int step = 0; step < 20000; step++) {
+        struct span **span = &spans[random_below(&random, 100)];
+        size_t size = round_up(random_size(&random, 9, 21), 512);
+        size_t alignment = size > MIB ? 2 * MIB : 512;
+        if (*span) {
+            arena_put(&arena, *span);
+            *span = NULL;
+            live--;
+        } else if ((*span = arena_take(&arena, size, alignment))) {
+            assert_int_equal((*span)->item.size, size);
+            assert_int_equal((*span)->address % alignment, 0);
+            assert_ptr_equal(arena_span_at(&slab, (*span)->address + size - 1), *span);
+            live++;
+        }
+        assert_int_equal(count_taken_and_check_tiling(), live);
+        assert_int_equal(slab.taken_spans, live);
+    }
+    assert_true(live > 20);
+}
+
+#define WITH_SLAB(test) cmocka_unit_test_setup_teardown(test, add_slab, remove_slab)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_SLAB(freed_neighbours_join_up),
+        WITH_SLAB(the_smallest_hole_that_fits_is_used),
+        WITH_SLAB(padding_for_alignment_is_not_lost),
+        WITH_SLAB(a_retired_slab_hands_out_nothing),
+        WITH_SLAB(random_use_keeps_the_slab_tiled),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
