@@ -36,6 +36,11 @@ file(GLOB core_sources CONFIGURE_DEPENDS
 add_library(cupool_core STATIC ${core_sources})
 target_link_libraries(cupool_core PUBLIC cupool_settings)
 
+# The path of one allocation crosses several small files.
+if(NOT CUPOOL_SANITIZE)
+  set_target_properties(cupool_core PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
+
 file(GLOB hook_sources CONFIGURE_DEPENDS src/hook/*.c src/hook/*.S)
 add_library(cupool SHARED ${hook_sources})
 target_link_libraries(cupool PRIVATE cupool_core)

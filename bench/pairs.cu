@@ -54,7 +54,8 @@ int main()
     const Kind kinds[] = {
         {"device", cudaMalloc, cudaFree},
         {"pinned", cudaMallocHost, cudaFreeHost},
-        {"managed", [](void **block, size_t size) { return cudaMallocManaged(block, size); }, cudaFree},
+        {"managed", [](void **block, size_t size) { return cudaMallocManaged(block, size); },
+         cudaFree},
     };
     for (const Kind &kind : kinds) {
         time_pair(kind, 1 << 20, "1 MiB");

@@ -99,7 +99,8 @@ endif()
 
 add_python_test(parity sim_old)
 add_python_test(package sim)
-foreach(name hooks parity report churn)
+add_python_test(rules sim)
+foreach(name hooks parity report churn rules)
   add_python_test(${name} gpu)
 endforeach()
 

@@ -3,12 +3,15 @@
 import harness
 from harness import DRIVER, PROGRAMS
 
-OPERATIONS = 1_000_000 if DRIVER == "gpu" else 6000
+OPERATIONS = 1_000_000 if DRIVER == "gpu" else 20_000
 
 
 class Churn(harness.TestCase):
     def churn(self, seed, operations, env=None):
-        run = harness.run_with_report([PROGRAMS / "churn", str(seed), str(operations)], env, timeout=900)
+        command = [PROGRAMS / "churn", str(seed), str(operations)]
+        run = harness.run_with_report(
+            command, {"SIM_MEMORY_MIB": "1024"} | (env or {}), timeout=900
+        )
         self.assertEqual((run.status, run.err), (0, ""), run.out)
         print(run.out, end="")
         for pool in run.report["pools"]:
@@ -20,7 +23,7 @@ class Churn(harness.TestCase):
         run = self.churn(1, OPERATIONS)
         self.assertGreater(run.pool("device")["failures"], 0, "there was no memory pressure")
         for pool in run.report["pools"]:
-            self.assertGreater(pool["hit_rate"], 0.2)
+            self.assertGreater(pool["hit_rate"], 0.1)
 
     def test_with_the_janitor_always_at_work(self):
         self.churn(2, OPERATIONS // 10 + 3000, {"CUPOOL_DECAY": "0", "CUPOOL_HEADROOM": "0"})

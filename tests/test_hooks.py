@@ -76,7 +76,11 @@ class Exports(harness.TestCase):
 
     def test_the_library_exports_the_table_and_dlsym_alone(self):
         rows = [line.split() for line in read_elf("--dyn-syms", LIBRARY).splitlines()]
-        names = {row[7].split("@")[0] for row in rows if row[3:5] == ["FUNC", "GLOBAL"] and row[6] != "UND"}
+        names = {
+            row[7].split("@")[0]
+            for row in rows
+            if row[3:5] == ["FUNC", "GLOBAL"] and row[6] != "UND"
+        }
         self.assertEqual(names - {"_init", "_fini"}, self.hooks | {"dlsym"})
 
     def test_the_library_needs_only_libc(self):

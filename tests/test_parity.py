@@ -32,7 +32,9 @@ SETUPS = {
     "a_block_returns_only_to_its_own_context": Setup(TWO_DEVICES),
     "a_busy_program_gives_memory_back_in_its_frees": Setup(HALF_SECOND_DECAY),
     # An old driver can't say when the GPU is idle without waiting.
-    "a_busy_program_that_never_frees_yields_to_a_growing_neighbour": Setup(NO_DECAY, ("gpu", "sim")),
+    "a_busy_program_that_never_frees_yields_to_a_growing_neighbour": Setup(
+        NO_DECAY, ("gpu", "sim")
+    ),
     "a_child_keeps_pinned_pages_that_the_parent_frees": Setup(drivers=GPU),
     "a_sleeping_program_gives_memory_back": Setup(HALF_SECOND_DECAY),
     "a_sleeping_program_yields_to_a_growing_neighbour": Setup(NO_DECAY),

@@ -51,7 +51,7 @@ class Counters(harness.TestCase):
             self.assertEqual(without["bypassed"]["disabled"], without["allocations"])
             self.assertEqual(without["reserved_bytes"], without["live_bytes"])
 
-    def test_a_reset_ends_blocks_and_a_destructor_may_free(self):
+    def test_a_reset_ends_blocks_and_an_exit_handler_may_free(self):
         run = harness.run_with_report(scenario("known_calls_around_a_reset"))
         self.assert_has(run.pool("device"), allocations=3, frees=2, live_count=0, live_bytes=0)
         self.assert_has(run.pool("device"), destroyed_bytes=3000, reserved_bytes=1024)
@@ -83,7 +83,9 @@ class Counters(harness.TestCase):
 
 class Text(harness.TestCase):
     def test_the_table_shows_the_same_figures(self):
-        rows = {line[:30].strip(): line[30:].split() for line in harness.run(KNOWN).err.splitlines()}
+        rows = {
+            line[:30].strip(): line[30:].split() for line in harness.run(KNOWN).err.splitlines()
+        }
         self.assertEqual(rows[""], ["device", "0", "pinned", "managed", "0"])
         self.assertEqual(rows["allocations"], ["12", "5", "4"])
         self.assertEqual(rows["hit rate"], ["75.0%", "80.0%", "25.0%"])
@@ -92,7 +94,16 @@ class Text(harness.TestCase):
         self.assertNotIn("destroyed by a reset", rows)
 
     def test_a_command_line_stays_text(self):
-        words = [b"", b"a b", b"it's", b'"\\', b"$(id)", b"</script>", b"\n\x1b[2J", b"\xff\xc0\xaf"]
+        words = [
+            b"",
+            b"a b",
+            b"it's",
+            b'"\\',
+            b"$(id)",
+            b"</script>",
+            b"\n\x1b[2J",
+            b"\xff\xc0\xaf",
+        ]
         words += ["é日😀".encode(), b"\xed\xa0\x80", b"\xc2\x9b"]
         command = harness.run_with_report([*KNOWN, *words]).report["command"]
         self.assertTrue(command.isprintable())

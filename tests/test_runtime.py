@@ -1,5 +1,7 @@
 """The runtime's calls are all caught and counted exactly, however it is linked."""
 
+import shutil
+
 import harness
 from harness import PROGRAMS
 
@@ -31,6 +33,15 @@ class Runtime(harness.TestCase):
 
     def test_per_thread_default_streams(self):
         self.check("runtime_per_thread")
+
+    def test_compute_sanitizer_sees_each_allocation_with_pooling_off(self):
+        if not shutil.which("compute-sanitizer"):
+            self.skipTest("needs compute-sanitizer")
+        command = ["compute-sanitizer", PROGRAMS / "runtime_static", "overrun"]
+        finding = "Invalid __global__ write"
+        self.assertIn(finding, harness.run_bare(command).out)
+        self.assertIn(finding, harness.run(command, env={"CUPOOL_POOLS": "none"}).out)
+        self.assertIn("0 errors", harness.run(command).out)
 
 
 if __name__ == "__main__":

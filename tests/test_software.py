@@ -42,7 +42,9 @@ def python(name, workload, *modules, **options):
 
 def mpi_settings():
     about = subprocess.getoutput("ompi_info --parsable --all")
-    return {"MPI_TAKES_DEVICE_BUFFERS": "1"} if "built_with_cuda_support:value:true" in about else {}
+    return (
+        {"MPI_TAKES_DEVICE_BUFFERS": "1"} if "built_with_cuda_support:value:true" in about else {}
+    )
 
 
 RUNTIME = [PROGRAMS / "runtime_static"]

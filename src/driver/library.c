@@ -18,7 +18,7 @@ void *driver_open(symbol_lookup *lookup)
     library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     if (library) {
 #define RESOLVE(name, ...) \
-    driver_entries.to_##name = (CUresult(*)(__VA_ARGS__))lookup(library, #name);
+    driver_entries.to_##name = (CUresult (*)(__VA_ARGS__))lookup(library, #name);
         DRIVER_ENTRIES(RESOLVE)
 #undef RESOLVE
         opened = library;

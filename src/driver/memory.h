@@ -7,8 +7,8 @@
 #include <cuda.h>
 #include <stdbool.h>
 
-/* Measured: the driver aligns to a grain, and above 1 MiB to a chunk. It maps whole chunks, and
- * blocks of up to a chunk share them. */
+/* Measured: the driver maps whole chunks. Smaller blocks share them, aligned to a grain; one of
+ * more than half a chunk usually starts its own. */
 #define DRIVER_GRAIN ((size_t)512)
 #define DRIVER_CHUNK (2 * MIB)
 

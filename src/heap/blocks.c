@@ -31,7 +31,7 @@ struct block *blocks_at(uintptr_t address)
 {
     struct block *block;
     HASH_FIND(hh, heap.by_address, &address, sizeof address, block);
-    return block;
+    return address != 0 ? block : NULL;
 }
 
 bool blocks_list(struct block *block)

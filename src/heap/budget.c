@@ -18,38 +18,49 @@ void budget_open(struct account *account, enum kind kind, int device, size_t mem
                                 .memory = memory,
                                 .limit = limit,
                                 .cache_limit = amount_of(options->cache_limit, memory),
-                                .slack = amount_of(options->slack, smaller(memory, limit)),
+                                .slack = amount_of(options->slack, memory),
+                                .limit_slack = amount_of(options->slack, smaller(memory, limit)),
                                 .headroom = amount_of(options->headroom, memory)};
 }
 
 size_t budget_charge(const struct account *account, size_t size, size_t requested)
 {
-    size_t footprint = driver_footprint(size) - driver_footprint(requested);
     /* A limit counts bytes where the card counts chunks. */
-    if (account->limit != UNLIMITED)
-        return larger(footprint, excess(size, round_up(requested, DRIVER_GRAIN)));
-    if (size > DRIVER_CHUNK)
-        return footprint;
+    bool limited = account->limit != UNLIMITED;
+    if (!limited && size > DRIVER_CHUNK)
+        return round_up(size, DRIVER_CHUNK) - driver_footprint(requested);
     /* A slab of one chunk is what the driver would have pinned. */
-    if (account->stats.kind == KIND_PINNED)
+    if (!limited && account->stats.kind == KIND_PINNED)
         return 0;
-    /* Among blocks of other sizes, it is the bytes that count. */
-    return larger(footprint, excess(size, round_up(requested, DRIVER_GRAIN)));
+    /* Among blocks of one size it is the packing that counts, and among others the bytes. */
+    size_t bytes = excess(size, round_up(requested, DRIVER_GRAIN));
+    return bytes == 0 ? 0 : larger(bytes, driver_footprint(size) - driver_footprint(requested));
 }
 
-/* Rounding takes all that it can get, so an eighth is set aside for stranding. */
-static bool allows_rounding(const struct account *account, size_t size, size_t requested)
+/* What one kind of waste may come to, beside the other. */
+static size_t share_of(size_t slack, size_t other)
 {
-    size_t charge = budget_charge(account, size, requested);
-    return charge == 0 || account->rounding + charge <= account->slack - account->slack / 8;
+    size_t most = slack - slack / 4;
+    return smaller(most, slack - smaller(other, most));
 }
 
 /* The driver too leaves its last chunk part empty, so one is free of charge. */
+static size_t stranded(const struct account *account, size_t more)
+{
+    return excess(account->chunk_bytes + more, account->busy_chunk_bytes + DRIVER_CHUNK);
+}
+
 static bool allows_stranding(const struct account *account, size_t more)
 {
-    size_t stranded = excess(account->busy_footprint + more, account->packed_footprint);
-    size_t slack = amount_of(heap.options->slack, account->memory);
-    return stranded <= DRIVER_CHUNK + excess(slack, account->rounding);
+    return stranded(account, more) <= share_of(account->slack, account->rounding);
+}
+
+/* Under a limit, the slack is a share of that. */
+static bool allows_rounding(const struct account *account, size_t size, size_t requested)
+{
+    size_t charge = budget_charge(account, size, requested);
+    size_t most = smaller(account->limit_slack, share_of(account->slack, stranded(account, 0)));
+    return charge == 0 || account->rounding + charge <= most;
 }
 
 size_t budget_round(const struct account *account, size_t requested)
@@ -67,18 +78,18 @@ size_t budget_round(const struct account *account, size_t requested)
 
 bool budget_allows_hit(const struct bin_item *item, const void *requested)
 {
-    const struct block *block = (const struct block *)item;
-    const struct account *account = block->pool->account;
-    if (block->chunk && block->chunk->busy == 0 &&
-        !allows_stranding(account, DRIVER_CHUNK - driver_footprint(item->size)))
-        return false;
+    const struct account *account = ((const struct block *)item)->pool->account;
     return allows_rounding(account, item->size, *(const size_t *)requested);
 }
 
 bool budget_allows_idle(const struct block *block)
 {
-    return !block->chunk || block->chunk->busy == 1 ||
-           allows_stranding(block->pool->account, driver_footprint(size_of(block)));
+    return !block->chunk || allows_stranding(block->pool->account, size_of(block));
+}
+
+bool budget_is_stranding(const struct account *account)
+{
+    return !allows_stranding(account, 0);
 }
 
 bool budget_has_room(const struct account *account, size_t size)
@@ -134,13 +145,15 @@ static size_t mapped_size(const struct block *block)
 bool budget_add_held(struct block *block)
 {
     struct account *account = block->pool->account;
-    if (block->pool->kind == KIND_DEVICE && size_of(block) <= DRIVER_CHUNK) {
+    if (block->pool->kind == KIND_DEVICE && size_of(block) < DRIVER_CHUNK) {
         block->chunk = chunk_at(account, block->address & ~(DRIVER_CHUNK - 1));
         if (!block->chunk)
             return false;
     }
-    if (!block->chunk || block->chunk->held++ == 0)
-        account->held_footprint += mapped_size(block);
+    if (block->chunk && block->chunk->held++ > 0)
+        return true;
+    account->held_footprint += mapped_size(block);
+    account->chunk_bytes += block->chunk ? DRIVER_CHUNK : 0;
     return true;
 }
 
@@ -151,6 +164,7 @@ void budget_remove_held(struct block *block)
         return;
     account->held_footprint -= mapped_size(block);
     if (block->chunk) {
+        account->chunk_bytes -= DRIVER_CHUNK;
         HASH_DEL(account->chunks, block->chunk);
         free(block->chunk);
     }
@@ -160,7 +174,7 @@ void budget_add_busy(const struct block *block)
 {
     struct account *account = block->pool->account;
     account->rounding += budget_charge(account, size_of(block), block->requested);
-    account->packed_footprint += driver_footprint(size_of(block));
+    account->busy_chunk_bytes += block->chunk ? round_up(size_of(block), DRIVER_GRAIN) : 0;
     if (!block->chunk || block->chunk->busy++ == 0)
         account->busy_footprint += mapped_size(block);
 }
@@ -169,7 +183,7 @@ void budget_remove_busy(const struct block *block)
 {
     struct account *account = block->pool->account;
     account->rounding -= budget_charge(account, size_of(block), block->requested);
-    account->packed_footprint -= driver_footprint(size_of(block));
+    account->busy_chunk_bytes -= block->chunk ? round_up(size_of(block), DRIVER_GRAIN) : 0;
     if (!block->chunk || --block->chunk->busy == 0)
         account->busy_footprint -= mapped_size(block);
 }

@@ -1,12 +1,12 @@
 /* How much memory pooling may cost.
  *
- * Idle blocks can always be given back, so the only memory that a program can lose to cupool is
- * what its live blocks hold beyond what the driver would have given them. That has two parts, and
- * together they stay within the slack:
+ * Idle blocks can be given back, so a program loses to cupool only what a flush can't return. That
+ * has two parts. Each may take three quarters of the slack, and both together all of it.
  *
- *   rounding   a block is larger than the request that it serves;
- *   stranding  small blocks share the driver's chunks, and one live block keeps a whole chunk. Idle
- *              neighbours keep the driver from filling it, and a hit can wake an idle chunk.
+ *   rounding   a live block is larger than the request that it serves;
+ *   stranding  small blocks share the driver's chunks, and one live block keeps a whole chunk. The
+ *              driver may put a long-lived block into any chunk that an idle one has kept open, so
+ *              every byte of a shared chunk that isn't live counts.
  *
  * A block is "held" from the driver's allocation to the driver's free, and "busy" while it is held
  * and not idle. */
@@ -27,6 +27,9 @@ bool budget_allows_hit(const struct bin_item *item, const void *requested);
 
 /* Whether a block that is being freed may stay, as far as its chunk goes. */
 bool budget_allows_idle(const struct block *block);
+
+/* Whether idle blocks that share chunks should go back now. */
+bool budget_is_stranding(const struct account *account);
 
 bool budget_has_room(const struct account *account, size_t size);
 

@@ -128,7 +128,8 @@ static CUresult free_address(uintptr_t address, struct request request)
     block->state = FREEING;
     CUresult result = block->role == PIECE ? free_piece(block) : free_whole(block, request);
     bool has_waited = result == CUDA_SUCCESS && !request.async;
-    if (has_waited && (context->overdue || budget_has_surplus(pool->account)))
+    if (has_waited && (context->overdue || budget_has_surplus(pool->account) ||
+                       budget_is_stranding(pool->account)))
         reclaim_after_wait(context);
     bool needs_janitor = heap.janitor_state == JANITOR_NONE && pool->cache.idle_bytes > 0;
     contexts_leave(context);

@@ -1,4 +1,5 @@
 /* The heap's life in a process: start, fork, exit, and the lock. */
+#include "heap/blocks.h"
 #include "heap/budget.h"
 #include "heap/janitor.h"
 #include "os/host_memory.h"
@@ -15,6 +16,8 @@ static void set_up(const struct options *options, size_t host_memory)
     pthread_cond_init(&heap.changed, &attributes);
     pthread_cond_init(&heap.exit_began, &attributes);
     pthread_condattr_destroy(&attributes);
+    heap.anchor.role = PIECE;
+    blocks_list(&heap.anchor);
     budget_open(&heap.pinned, KIND_PINNED, NO_DEVICE, host_memory);
 }
 

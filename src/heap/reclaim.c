@@ -40,7 +40,10 @@ struct block *reclaim_due(const struct context *context)
             continue;
         if (budget_has_surplus(pool->account))
             return reclaim_choose((struct scope){.context = context, .account = pool->account});
-        struct cache_entry *oldest = cache_oldest(&pool->cache);
+        struct cache_entry *oldest = cache_oldest(&pool->cache, DRIVER_CHUNK);
+        if (oldest && budget_is_stranding(pool->account))
+            return (struct block *)oldest;
+        oldest = cache_oldest(&pool->cache, SIZE_MAX);
         if (now - oldest->idle_since >= heap.options->decay)
             return (struct block *)oldest;
     }

@@ -55,9 +55,10 @@ static struct block *piece_in(struct span *span, size_t requested)
                                 .requested = requested,
                                 .pool = slab_of(span)->block.pool,
                                 .span = span,
-                                .serial = ++heap.last_serial,
+                                .serial = heap.last_serial + 1,
                                 .role = PIECE,
                                 .state = LIVE};
+        atomic_store_explicit(&heap.last_serial, piece->serial, memory_order_relaxed);
         if (blocks_list(piece))
             return piece;
     }

@@ -26,7 +26,7 @@
 struct account {
     struct stats stats;
     size_t memory; /* of the device, or of the host */
-    size_t limit, cache_limit, slack, headroom;
+    size_t limit, cache_limit, slack, limit_slack, headroom;
 
     size_t idle_bytes;
     size_t arriving_bytes; /* asked of the driver, and not yet answered */
@@ -34,7 +34,8 @@ struct account {
 
     /* Kept by budget.c. */
     size_t rounding;
-    size_t held_footprint, busy_footprint, packed_footprint;
+    size_t held_footprint, busy_footprint;
+    size_t chunk_bytes, busy_chunk_bytes; /* of the shared chunks, and of busy blocks in them */
     struct chunk *chunks;
 };
 
@@ -115,6 +116,7 @@ struct heap {
     struct slab_block *initial_slab;
     bool initial_tried;
 
+    struct block anchor;      /* at address 0: uthash would free the table whenever it emptied */
     struct block *by_address; /* whole blocks and pieces */
     void *by_range;           /* whole blocks and slabs, in a tsearch tree */
     uint64_t turn;            /* counts the blocks that have become idle */

@@ -32,7 +32,7 @@ static void forget_blocks(struct context *context)
         struct pool *pool = context->pools;
         while (pool->slabs)
             blocks_forget(&pool->slabs->block);
-        while ((block = (struct block *)cache_oldest(&pool->cache)))
+        while ((block = (struct block *)cache_oldest(&pool->cache, SIZE_MAX)))
             blocks_forget(block);
         context->pools = pool->next;
         free(pool);

@@ -3,7 +3,7 @@
 #include "heap/heap.h"
 #include "hook/hook.h"
 
-HOOK(cuMemGetInfo_v2, (size_t * free_bytes, size_t *total), (free_bytes, total))
+HOOK(cuMemGetInfo_v2, (size_t *free_bytes, size_t *total), (free_bytes, total))
 {
     heap_settle_managed();
     CUresult result = real(free_bytes, total);

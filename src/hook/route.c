@@ -46,9 +46,13 @@ static bool find_real_functions(void)
 
 void *hook_enter(enum hook hook)
 {
-    if (!find_real_functions())
-        return NULL;
-    lifetime_start();
+    static atomic_bool started;
+    if (!started) {
+        if (!find_real_functions())
+            return NULL;
+        lifetime_start();
+        started = true;
+    }
     return real_functions[hook];
 }
 

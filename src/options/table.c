@@ -112,10 +112,8 @@ static const struct option_syntax cache_limit = {parse_cache_limit, "a size",
 static const struct option_syntax delay = {parse_delay, "a duration", "500ms, 10s, 2min or never"};
 static const struct option_syntax fill = {parse_fill, "a fill", "none, zero or junk"};
 
-#define OPTION(name, field, preset, syntax, help)                                \
-    {                                                                            \
-        "CUPOOL_" name, preset, &(syntax), offsetof(struct options, field), help \
-    }
+#define OPTION(name, field, preset, syntax, help) \
+    {"CUPOOL_" name, preset, &(syntax), offsetof(struct options, field), help}
 
 const struct option_row option_table[] = {
     OPTION("POOLS", pools, "device,pinned,managed,async", kinds,

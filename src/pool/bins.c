@@ -16,12 +16,14 @@ static unsigned bin_of(size_t size)
 /* The first bin in use from `bin` on, or BIN_COUNT. */
 static unsigned next_used(const struct bins *bins, unsigned bin)
 {
-    for (; bin < BIN_COUNT; bin = (bin / 64 + 1) * 64) {
-        uint64_t word = bins->used[bin / 64] >> (bin % 64);
-        if (word)
-            return bin + (unsigned)__builtin_ctzl(word);
-    }
-    return BIN_COUNT;
+    uint64_t here = bins->used[bin / 64] >> (bin % 64);
+    if (here)
+        return bin + (unsigned)__builtin_ctzl(here);
+    unsigned word = bin / 64 + 1;
+    if (bins->used_words >> word == 0)
+        return BIN_COUNT;
+    word += (unsigned)__builtin_ctzl(bins->used_words >> word);
+    return word * 64 + (unsigned)__builtin_ctzl(bins->used[word]);
 }
 
 void bins_insert(struct bins *bins, struct bin_item *item)
@@ -29,6 +31,7 @@ void bins_insert(struct bins *bins, struct bin_item *item)
     unsigned bin = bin_of(item->size);
     DL_PREPEND(bins->newest[bin], item);
     bins->used[bin / 64] |= (uint64_t)1 << (bin % 64);
+    bins->used_words |= (uint64_t)1 << (bin / 64);
 }
 
 void bins_remove(struct bins *bins, struct bin_item *item)
@@ -37,6 +40,8 @@ void bins_remove(struct bins *bins, struct bin_item *item)
     DL_DELETE(bins->newest[bin], item);
     if (!bins->newest[bin])
         bins->used[bin / 64] &= ~((uint64_t)1 << (bin % 64));
+    if (!bins->used[bin / 64])
+        bins->used_words &= ~((uint64_t)1 << (bin / 64));
 }
 
 struct bin_item *bins_find(const struct bins *bins, size_t least, size_t most, bin_filter *accept,

@@ -21,7 +21,8 @@ struct bin_item {
 };
 
 struct bins {
-    uint64_t used[BIN_COUNT / 64];
+    uint64_t used_words; /* a bit for each word of `used` that isn't zero */
+    uint64_t used[BIN_COUNT / 64 + 1];
     struct bin_item *newest[BIN_COUNT];
 };
 

@@ -52,11 +52,12 @@ struct cache_entry *cache_costliest(const struct cache *cache, uint64_t turn)
     return worst;
 }
 
-struct cache_entry *cache_oldest(const struct cache *cache)
+struct cache_entry *cache_oldest(const struct cache *cache, size_t smaller_than)
 {
-    struct cache_entry *oldest = next_candidate(cache, NULL);
-    for (struct cache_entry *entry = oldest; entry; entry = next_candidate(cache, entry))
-        if (entry->turn < oldest->turn)
+    struct cache_entry *oldest = NULL;
+    for (struct cache_entry *entry = next_candidate(cache, NULL);
+         entry && entry->item.size < smaller_than; entry = next_candidate(cache, entry))
+        if (!oldest || entry->turn < oldest->turn)
             oldest = entry;
     return oldest;
 }

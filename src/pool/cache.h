@@ -32,6 +32,6 @@ struct cache_entry *cache_take(struct cache *cache, size_t least, size_t most, b
 /* What keeping an entry has cost so far: size times age. */
 double cache_cost(const struct cache_entry *entry, uint64_t turn);
 
-/* These two leave the entry in the cache, and give NULL for an empty one. */
+/* These two leave the entry in the cache, and give NULL if there is none. */
 struct cache_entry *cache_costliest(const struct cache *cache, uint64_t turn);
-struct cache_entry *cache_oldest(const struct cache *cache);
+struct cache_entry *cache_oldest(const struct cache *cache, size_t smaller_than);

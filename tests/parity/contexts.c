@@ -113,13 +113,13 @@ SCENARIO(memory_outlives_a_green_context)
     *(char *)witness = 0;
     MUST(cuCtxSetCurrent(context));
     CUdeviceptr block = allocate_reused(KIND_DEVICE, 4096);
-    paint(block, 0x77, 4096);
+    MUST(cuMemsetD8Async(block, 0x77, 4096, stream));
     delay(stream);
     MUST(cuMemsetD8Async(witness, 1, 1, stream));
     MUST(cuMemFree(shared));
     SHOW(*(volatile char *)witness);
 
-    MUST(cuStreamDestroy(stream));
+    MUST(cuStreamSynchronize(stream) || cuStreamDestroy(stream));
     MUST(cuCtxSetCurrent(primary));
     MUST(cuGreenCtxDestroy(green));
     SHOW(holds(KIND_DEVICE, block, 0x77, 4096));

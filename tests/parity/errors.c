@@ -33,7 +33,7 @@ SCENARIO(bad_arguments_get_the_drivers_errors)
 SCENARIO(pitched_blocks_have_the_drivers_shape)
 {
     use_device(0);
-    const size_t shapes[][3] = {{1, 1, 4},    {100, 3, 4}, {512, 9, 8}, {513, 9, 16}, {5000, 700, 4},
+    const size_t shapes[][3] = {{1, 1, 4},   {100, 3, 4}, {512, 9, 8}, {513, 9, 16}, {5000, 700, 4},
                                 {100, 3, 1}, {0, 3, 4},   {3, 0, 4},   {TIB, TIB, 4}};
     for (size_t turn = 0; turn < 2 * LENGTH(shapes); turn++) {
         const size_t *shape = shapes[turn / 2];

@@ -16,10 +16,12 @@ static void describe(const char *what, CUdeviceptr base, size_t offset)
     unsigned type = 9;
     CUdeviceptr host = 9;
     start = size = 0;
-    CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_HOST_POINTER,
-                                        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    CUpointer_attribute attributes[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_HOST_POINTER,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
     MUST(cuPointerGetAttributes(4, attributes, (void *[]){&type, &host, &start, &size}, address));
-    printf("; type %u, host pointer %d, right base %d, size %zu", type, host == address, start == base, size);
+    printf("; type %u, host pointer %d, right base %d, size %zu", type, host == address,
+           start == base, size);
 
     CUresult mapped = cuMemHostGetDevicePointer(&start, (void *)address, 0);
     printf("; mapped %d, same address %d\n", mapped, start == address);
@@ -36,7 +38,7 @@ SCENARIO(a_block_is_what_was_asked_for)
             warm(kind, size + size / 2);
             CUdeviceptr block = allocate(kind, size);
             printf("%s, %zu bytes: aligned %d\n", kind_name(kind), size,
-                   block % (size > MIB ? 2 * MIB : 512) == 0);
+                   block % (size >= 2 * MIB ? 2 * MIB : 512) == 0);
             describe("start", block, 0);
             describe("last byte", block, size - 1);
             if (size % 512 != 0)
@@ -123,7 +125,8 @@ SCENARIO(the_next_owner_sees_no_pointer_attribute)
         MUST(cuPointerSetAttribute(&(unsigned){1}, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, block));
         MUST(try_free(kind, block));
         unsigned synchronous = 0;
-        MUST(cuPointerGetAttribute(&synchronous, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, allocate(kind, 4096)));
+        MUST(cuPointerGetAttribute(&synchronous, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
+                                   allocate(kind, 4096)));
         SHOW(synchronous);
     }
 }

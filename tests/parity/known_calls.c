@@ -1,12 +1,11 @@
 /* A program whose every call is known, for test_report.py to hold the counters to. */
 #include "parity/scenario.h"
 
-static CUdeviceptr freed_by_destructor;
+static CUdeviceptr freed_at_exit;
 
-__attribute__((destructor)) static void free_in_destructor(void)
+static void free_at_exit(void)
 {
-    if (freed_by_destructor)
-        cuMemFree(freed_by_destructor);
+    MUST(cuMemFree(freed_at_exit));
 }
 
 static void release_as_the_runtime_does(void)
@@ -47,12 +46,13 @@ SCENARIO(known_calls)
 SCENARIO(known_calls_around_a_reset)
 {
     use_device(0);
+    MUST(atexit(free_at_exit));
     allocate(KIND_DEVICE, 3000);
     allocate(KIND_PINNED, 5000);
     warm(KIND_DEVICE, 8 * MIB);
     MUST(cuDevicePrimaryCtxReset(0));
     use_device(0);
-    freed_by_destructor = allocate(KIND_DEVICE, 1024);
+    freed_at_exit = allocate(KIND_DEVICE, 1024);
 }
 
 SCENARIO(known_calls_on_each_device)

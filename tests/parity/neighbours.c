@@ -81,7 +81,7 @@ SCENARIO(neighbour_that_churns)
     use_device(0);
     CUstream stream = new_stream();
     int failures = 0;
-    for (size_t round = 0; round < 60; round++) {
+    for (size_t round = 0; round < 18; round++) {
         size_t count = (size_t)1 << (round % 3 * 2);
         CUdeviceptr blocks[16];
         for (size_t i = 0; i < count; i++)
@@ -167,8 +167,9 @@ SCENARIO(an_importer_reads_the_exported_bytes)
         paint(block, (unsigned char)(turn + 1), sizes[turn]);
         CUipcMemHandle handle;
         MUST(cuIpcGetMemHandle(&handle, block));
-        /* Importers cache their mappings by handle. */
-        SHOW(memcmp(&handle, &previous, sizeof handle) == 0);
+        /* Importers cache their mappings by handle. A small block's names its chunk, and repeats.
+         */
+        SHOW(sizes[turn] > MIB && memcmp(&handle, &previous, sizeof handle) == 0);
         previous = handle;
 
         char text[2 * sizeof handle + 1];

@@ -20,7 +20,9 @@ SCENARIO(idle_memory_counts_as_free)
     use_device(0);
     size_t before = free_memory();
     fill_the_cache();
-    SHOW(free_memory() + 32 * MIB > before && free_memory() < before + 32 * MIB);
+    /* The driver's own reserves move a little when the card fills. */
+    size_t margin = total_memory() / 200;
+    SHOW(free_memory() + margin > before && free_memory() < before + margin);
     SHOW(try_allocate(KIND_DEVICE, free_memory() - 32 * MIB, &(CUdeviceptr){0}));
 }
 
@@ -147,6 +149,19 @@ SCENARIO(small_survivors_do_not_strand_the_card)
     size_t rest = before - count / 8 * SIZE - total_memory() / 100 - 8 * MIB;
     SHOW(try_allocate(KIND_DEVICE, rest, blocks));
     free(blocks);
+}
+
+/* Three blocks leave 128 KiB of their chunk, where the driver would put the survivors. */
+SCENARIO(gaps_between_idle_blocks_do_not_strand_the_card)
+{
+    use_device(0);
+    size_t before = free_memory();
+    size_t chunks = total_memory() / 25 / (2 * MIB);
+    MUST(!fills(chunks * 2 * MIB + total_memory() / 100, 640 * KIB, 2 * MIB / 3 + 1));
+    for (size_t i = 0; i < chunks; i++)
+        allocate(KIND_DEVICE, 100 * KIB);
+    size_t rest = before - chunks * 103 * KIB - total_memory() / 100 - 8 * MIB;
+    SHOW(try_allocate(KIND_DEVICE, rest, &(CUdeviceptr){0}));
 }
 
 SCENARIO(pinned_sizes_do_not_double)

@@ -46,6 +46,24 @@ SCENARIO(exit_handlers_may_free)
     sleep_for(SECOND / 10);
 }
 
+static bool free_in_destructor;
+
+/* By now the driver has shut down. */
+__attribute__((destructor)) static void free_last(void)
+{
+    FOR_EACH_KIND (kind)
+        if (free_in_destructor)
+            SHOW(try_free(kind, held[kind]));
+}
+
+SCENARIO(destructors_get_the_drivers_answer)
+{
+    use_device(0);
+    FOR_EACH_KIND (kind)
+        held[kind] = allocate_reused(kind, MIB);
+    free_in_destructor = true;
+}
+
 /* A thread that doesn't block the signal would get it, and the process would die. */
 SCENARIO(signals_go_to_the_programs_threads)
 {

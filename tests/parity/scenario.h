@@ -8,12 +8,12 @@
 
 #define SHOW(expression) printf("%s: %lld\n", #expression, (long long)(expression))
 
-#define SCENARIO(name) \
-    static void name(void); \
+#define SCENARIO(name)                                        \
+    static void name(void);                                   \
     __attribute__((constructor)) static void add_##name(void) \
-    { \
-        scenario_add(#name, name); \
-    } \
+    {                                                         \
+        scenario_add(#name, name);                            \
+    }                                                         \
     static void name(void)
 
 void scenario_add(const char *name, void (*run)(void));

@@ -31,8 +31,13 @@ static inline void run_in_fresh_process(void **state)
     assert_int_equal(status, 0);
 }
 
-#define FOR_KIND(body, KIND) \
-    {#body " (" #KIND ")", run_in_fresh_process, NULL, NULL, &(struct fresh_test){body, KIND_##KIND}}
+#define FOR_KIND(body, KIND)                                                         \
+    {                                                                                \
+        #body " (" #KIND ")", run_in_fresh_process, NULL, NULL, &(struct fresh_test) \
+        {                                                                            \
+            body, KIND_##KIND                                                        \
+        }                                                                            \
+    }
 
 #define FOR_EVERY_KIND(body) FOR_KIND(body, DEVICE), FOR_KIND(body, PINNED), FOR_KIND(body, MANAGED)
 
@@ -50,5 +55,7 @@ static inline size_t misses(void)
 static inline size_t reserved(enum kind kind)
 {
     struct sim_usage usage = sim_usage();
-    return kind == KIND_DEVICE ? usage.device_bytes : kind == KIND_PINNED ? usage.pinned_bytes : usage.managed_bytes;
+    return kind == KIND_DEVICE   ? usage.device_bytes
+           : kind == KIND_PINNED ? usage.pinned_bytes
+                                 : usage.managed_bytes;
 }

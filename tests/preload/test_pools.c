@@ -149,7 +149,8 @@ static void pooling_resumes_after_a_capture(enum kind kind)
     CUgraph graph;
     CUstream streams[] = {new_stream(), new_stream(), new_stream(), CU_STREAM_PER_THREAD};
     for (size_t i = 0; i < LENGTH(streams); i++)
-        MUST(cuStreamBeginCapture(streams[i], i == 0 ? CU_STREAM_CAPTURE_MODE_GLOBAL : CU_STREAM_CAPTURE_MODE_RELAXED));
+        MUST(cuStreamBeginCapture(streams[i], i == 0 ? CU_STREAM_CAPTURE_MODE_GLOBAL
+                                                     : CU_STREAM_CAPTURE_MODE_RELAXED));
     assert_int_not_equal(cuStreamBeginCapture(streams[1], CU_STREAM_CAPTURE_MODE_GLOBAL), 0);
     assert_int_not_equal(try_allocate(kind, 4096, &(CUdeviceptr){0}), CUDA_SUCCESS);
     assert_int_equal(cuStreamEndCapture(streams[0], &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);

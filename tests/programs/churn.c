@@ -4,7 +4,8 @@
  *
  *   churn SEED OPERATIONS   one run
  *   churn SEED faults       on the simulated driver: a short run again and again, with a failure at
- *                           the first driver call inside an allocation or free, then the second... */
+ *                           the first driver call inside an allocation or free, then the second...
+ */
 #include "sim/control.h"
 #include "support/driver_program.h"
 #include "support/random.h"
@@ -18,7 +19,14 @@
 #pragma weak sim_expose_thread
 #pragma weak sim_has_failed_call
 
-enum { MOST_THREADS = 4, SLOTS = 48, STREAMS = 3, ROUNDS = 6, LARGEST_BITS = 22, FAULT_UNREACHED = 9 };
+enum {
+    MOST_THREADS = 4,
+    SLOTS = 48,
+    STREAMS = 3,
+    ROUNDS = 6,
+    LARGEST_BITS = 22,
+    FAULT_UNREACHED = 9
+};
 
 struct slot {
     CUdeviceptr address;
@@ -52,9 +60,11 @@ static void expose(bool exposed)
 static void fill_slot(struct worker *worker, struct slot *slot)
 {
     struct random *random = &worker->random;
-    enum kind kind = random_below(random, 2) ? KIND_DEVICE : (enum kind)(1 + random_below(random, 2));
+    enum kind kind =
+        random_below(random, 2) ? KIND_DEVICE : (enum kind)(1 + random_below(random, 2));
     /* Managed pages move slowly. */
-    unsigned most_bits = kind == KIND_MANAGED ? (unsigned)smaller(run.largest_bits, 17) : run.largest_bits;
+    unsigned most_bits =
+        kind == KIND_MANAGED ? (unsigned)smaller(run.largest_bits, 17) : run.largest_bits;
     *slot = (struct slot){.words = random_size(random, 0, most_bits - 2),
                           .kind = kind,
                           .tag = (unsigned)random_below(random, UINT32_MAX),
@@ -67,7 +77,7 @@ static void fill_slot(struct worker *worker, struct slot *slot)
         return;
     }
     MUST(result);
-    MUST(slot->address % (slot->words * 4 > MIB ? 2 * MIB : 512) != 0);
+    MUST(slot->address % (slot->words * 4 >= 2 * MIB ? 2 * MIB : 512) != 0);
     MUST(cuMemsetD32Async(slot->address, slot->tag, slot->words, slot->stream));
 }
 
@@ -188,7 +198,8 @@ static int play_with_each_fault(unsigned seed)
         if (status == 0)
             continue;
         bool finished = WIFEXITED(status) && WEXITSTATUS(status) == FAULT_UNREACHED;
-        printf(finished ? "survived a fault at each of %ld calls\n" : "failed after %ld faults\n", nth - 1);
+        printf(finished ? "survived a fault at each of %ld calls\n" : "failed after %ld faults\n",
+               nth - 1);
         return !finished || nth < 100;
     }
 }

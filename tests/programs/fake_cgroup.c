@@ -17,7 +17,8 @@ FILE *fopen(const char *path, const char *mode)
         return next(path, mode);
 
     char fake[PATH_MAX];
-    snprintf(fake, sizeof fake, "%s%s", getenv("FAKE_CGROUP"), is_membership ? "/self" : path + strlen(mount));
+    snprintf(fake, sizeof fake, "%s%s", getenv("FAKE_CGROUP"),
+             is_membership ? "/self" : path + strlen(mount));
     FILE *file = next(fake, mode);
     return file || !is_membership ? file : fmemopen(root_group, strlen(root_group), "r");
 }

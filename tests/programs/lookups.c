@@ -13,7 +13,8 @@ static void show(const char *scope, void *library, const char *name)
 static void show_all(const char *stage, void *driver)
 {
     /* Hooked; not hooked; hooked and missing from the simulated driver; not CUDA's; no one's. */
-    const char *const names[] = {"cuMemAlloc_v2", "cuDriverGetVersion", "cuMulticastBindMem", "cuserid", "cuNothing"};
+    const char *const names[] = {"cuMemAlloc_v2", "cuDriverGetVersion", "cuMulticastBindMem",
+                                 "cuserid", "cuNothing"};
     puts(stage);
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         show("default", RTLD_DEFAULT, names[i]);

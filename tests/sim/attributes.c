@@ -20,7 +20,8 @@ static CUresult read_attribute(void *value, CUpointer_attribute attribute, CUdev
         *(CUcontext *)value = mapping->context;
         break;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        *(unsigned *)value = mapping->kind == KIND_PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+        *(unsigned *)value =
+            mapping->kind == KIND_PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
         break;
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
         REQUIRE(mapping->kind == KIND_PINNED || mapping->kind == KIND_MANAGED);
@@ -68,7 +69,8 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
     return CUDA_SUCCESS;
 }
 
-CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute, CUdeviceptr address)
+CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
+                               CUdeviceptr address)
 {
     ENTER(NEED_INIT);
     struct allocation *allocation = card_find(address, 1);
@@ -137,6 +139,7 @@ CUresult cuStreamAttachMemAsync(CUstream stream, CUdeviceptr address, size_t len
     (void)flags;
     ENTER(NEED_CONTEXT);
     const struct allocation *allocation = of_kind(KIND_MANAGED, address, 1);
-    REQUIRE(allocation && allocation->address == address && (length == 0 || length == allocation->size));
+    REQUIRE(allocation && allocation->address == address &&
+            (length == 0 || length == allocation->size));
     return CUDA_SUCCESS;
 }

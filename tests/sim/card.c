@@ -158,7 +158,8 @@ static uintptr_t place(struct mapping *mapping, size_t size)
         return 0;
 
     struct allocation *allocation = malloc(sizeof *allocation);
-    *allocation = (struct allocation){*link, mapping, address, size, ++last_id, 0, 0, CU_DEVICE_INVALID};
+    *allocation =
+        (struct allocation){*link, mapping, address, size, ++last_id, 0, 0, CU_DEVICE_INVALID};
     *link = allocation;
     mapping->used += size;
     usage.allocations++;
@@ -219,11 +220,13 @@ void card_release_context(CUcontext context)
 
 struct allocation *card_find(uintptr_t address, size_t size)
 {
-    struct mapping *mapping = address - space < SPACE ? mapping_of_chunk[(address - space) / CHUNK] : NULL;
+    struct mapping *mapping =
+        address - space < SPACE ? mapping_of_chunk[(address - space) / CHUNK] : NULL;
     struct allocation *allocation = mapping ? mapping->allocations : NULL;
     while (allocation && address - allocation->address >= allocation->size)
         allocation = allocation->next;
-    return allocation && size <= allocation->address + allocation->size - address ? allocation : NULL;
+    return allocation && size <= allocation->address + allocation->size - address ? allocation
+                                                                                  : NULL;
 }
 
 struct sim_usage sim_usage(void)

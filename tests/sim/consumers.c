@@ -56,7 +56,8 @@ CUresult cuArrayDestroy(CUarray array)
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
-    return hold(strcmp(image, LARGE_MODULE) == 0 ? LARGE_MODULE_BYTES : 0, (struct holding **)module);
+    return hold(strcmp(image, LARGE_MODULE) == 0 ? LARGE_MODULE_BYTES : 0,
+                (struct holding **)module);
 }
 
 CUresult cuModuleUnload(CUmodule module)

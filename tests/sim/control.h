@@ -13,7 +13,7 @@
 #include <stddef.h>
 
 struct sim_usage {
-    size_t allocations, frees;                         /* that succeeded, of any kind */
+    size_t allocations, frees;                        /* that succeeded, of any kind */
     size_t device_bytes, pinned_bytes, managed_bytes; /* now allocated, as requested */
 };
 

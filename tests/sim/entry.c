@@ -6,7 +6,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static atomic_bool started, forked;
+static atomic_bool started, forked, shut_down;
 static atomic_long calls_until_failure;
 static _Thread_local bool thread_exposed, in_host_function, holds_lock;
 
@@ -41,6 +41,8 @@ struct guard sim_enter(enum need need)
 {
     if (!started || forked)
         return (struct guard){CUDA_ERROR_NOT_INITIALIZED};
+    if (shut_down)
+        return (struct guard){CUDA_ERROR_DEINITIALIZED};
     if (in_host_function)
         return (struct guard){CUDA_ERROR_NOT_PERMITTED};
     pthread_mutex_lock(&lock);
@@ -87,9 +89,15 @@ static void note_fork(void)
     forked = true;
 }
 
+static void note_exit(void)
+{
+    shut_down = true;
+}
+
 static void start(void)
 {
     card_open();
+    atexit(note_exit);
     pthread_atfork(NULL, NULL, note_fork);
     started = true;
 }

@@ -20,7 +20,8 @@ CUresult cuMemAlloc(CUdeviceptr *out, size_t size)
     return allocate(KIND_DEVICE, 0, true, size, out);
 }
 
-CUresult cuMemAllocPitch(CUdeviceptr *out, size_t *pitch, size_t width, size_t height, unsigned element)
+CUresult cuMemAllocPitch(CUdeviceptr *out, size_t *pitch, size_t width, size_t height,
+                         unsigned element)
 {
     size_t size = 0;
     bool valid = pitch && (element == 4 || element == 8 || element == 16) &&
@@ -74,8 +75,9 @@ static CUresult wait_for_users(struct mapping mapping)
     owner->freeing++;
     CUcontext context;
     LL_FOREACH (sim_contexts, context)
-        if (context == owner || (context->device != owner->device &&
-                                 (mapping.kind != KIND_DEVICE || owner->peers >> context->device & 1)))
+        if (context == owner ||
+            (context->device != owner->device &&
+             (mapping.kind != KIND_DEVICE || owner->peers >> context->device & 1)))
             streams_drain(context, false);
     owner->freeing--;
     sim_notify();

@@ -82,15 +82,15 @@ struct guard sim_enter(enum need need);
 void sim_leave(struct guard *guard);
 
 /* Opens a driver function: holds the lock until it returns. */
-#define ENTER(need) \
+#define ENTER(need)                                                           \
     __attribute__((cleanup(sim_leave))) struct guard guard = sim_enter(need); \
     TRY(guard.result)
 
-#define TRY(call) \
-    do { \
-        CUresult tried = (call); \
+#define TRY(call)                  \
+    do {                           \
+        CUresult tried = (call);   \
         if (tried != CUDA_SUCCESS) \
-            return tried; \
+            return tried;          \
     } while (0)
 
 #define REQUIRE(condition) TRY((condition) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE)

@@ -146,7 +146,8 @@ static CUresult fill(CUdeviceptr address, uint32_t pattern, size_t size, CUstrea
 {
     ENTER(NEED_CONTEXT);
     REQUIRE(card_find(address, size));
-    return stream_submit(stream, (struct work){.address = address, .size = size, .pattern = pattern});
+    return stream_submit(stream,
+                         (struct work){.address = address, .size = size, .pattern = pattern});
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char byte, size_t count, CUstream stream)
@@ -195,7 +196,8 @@ CUresult cuEventDestroy(CUevent event)
 CUresult cuEventQuery(CUevent event)
 {
     ENTER(NEED_HEALTH);
-    return event->context && busy_stream(event->context, false) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return event->context && busy_stream(event->context, false) ? CUDA_ERROR_NOT_READY
+                                                                : CUDA_SUCCESS;
 }
 
 #ifndef SIM_OLD_DRIVER

@@ -50,7 +50,8 @@ static void use_cusolver(const Buffer<float> & /*in*/, const Buffer<float> &out)
     MUST(cusolverDnSgetrf_bufferSize(handle, SIDE, SIDE, out.get(), SIDE, &work_size));
     Buffer<float> work(static_cast<size_t>(work_size));
     Buffer<int> pivots(SIDE + 1);
-    MUST(cusolverDnSgetrf(handle, SIDE, SIDE, out.get(), SIDE, work.get(), pivots.get(), pivots.get() + SIDE));
+    MUST(cusolverDnSgetrf(handle, SIDE, SIDE, out.get(), SIDE, work.get(), pivots.get(),
+                          pivots.get() + SIDE));
     pivots.show();
     MUST(cusolverDnDestroy(handle));
 }
@@ -67,14 +68,15 @@ static void use_cusparse(const Buffer<float> &in, const Buffer<float> &out)
     size_t work_size;
     MUST(cusparseCreate(&handle));
     MUST(cusparseCreateCsr(&diagonal, AREA, AREA, AREA, indices.get(), indices.get(), in.get(),
-                           CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_32F));
+                           CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO,
+                           CUDA_R_32F));
     MUST(cusparseCreateDnVec(&x, AREA, in.get(), CUDA_R_32F));
     MUST(cusparseCreateDnVec(&y, AREA, out.get(), CUDA_R_32F));
-    MUST(cusparseSpMV_bufferSize(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, diagonal, x, &zero, y,
-                                 CUDA_R_32F, CUSPARSE_SPMV_CSR_ALG2, &work_size));
+    MUST(cusparseSpMV_bufferSize(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, diagonal, x, &zero,
+                                 y, CUDA_R_32F, CUSPARSE_SPMV_CSR_ALG2, &work_size));
     Buffer<char> work(work_size);
-    MUST(cusparseSpMV(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, diagonal, x, &zero, y, CUDA_R_32F,
-                      CUSPARSE_SPMV_CSR_ALG2, work.get()));
+    MUST(cusparseSpMV(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, &one, diagonal, x, &zero, y,
+                      CUDA_R_32F, CUSPARSE_SPMV_CSR_ALG2, work.get()));
     MUST(cusparseDestroyDnVec(x) || cusparseDestroyDnVec(y) || cusparseDestroySpMat(diagonal));
     MUST(cusparseDestroy(handle));
 }
@@ -91,8 +93,9 @@ static void use_curand(const Buffer<float> & /*in*/, const Buffer<float> &out)
 // It also mixes the runtime with linked driver calls.
 static void use_nvrtc(const Buffer<float> &in, const Buffer<float> &out)
 {
-    const char *source = "extern \"C\" __global__ void square(const float *in, float *out) {"
-                         "  int i = blockIdx.x * blockDim.x + threadIdx.x; out[i] = in[i] * in[i]; }";
+    const char *source =
+        "extern \"C\" __global__ void square(const float *in, float *out) {"
+        "  int i = blockIdx.x * blockDim.x + threadIdx.x; out[i] = in[i] * in[i]; }";
     nvrtcProgram program;
     size_t size;
     MUST(nvrtcCreateProgram(&program, source, "square.cu", 0, nullptr, nullptr));
@@ -129,8 +132,8 @@ static void use_cudnn(const Buffer<float> &in, const Buffer<float> &out)
     MUST(cudnnCreate(&handle));
     MUST(cudnnCreateTensorDescriptor(&shape));
     MUST(cudnnSetTensor4dDescriptor(shape, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, SIDE, SIDE, 1, 1));
-    MUST(cudnnSoftmaxForward(handle, CUDNN_SOFTMAX_ACCURATE, CUDNN_SOFTMAX_MODE_INSTANCE, &one, shape,
-                             in.get(), &zero, shape, out.get()));
+    MUST(cudnnSoftmaxForward(handle, CUDNN_SOFTMAX_ACCURATE, CUDNN_SOFTMAX_MODE_INSTANCE, &one,
+                             shape, in.get(), &zero, shape, out.get()));
     MUST(cudnnDestroyTensorDescriptor(shape));
     MUST(cudnnDestroy(handle));
 }
@@ -139,8 +142,9 @@ static void use_cudnn(const Buffer<float> &in, const Buffer<float> &out)
 int main(int count, char **arguments)
 {
     const std::map<std::string, void (*)(const Buffer<float> &, const Buffer<float> &)> uses = {
-        {"cublas", use_cublas}, {"cufft", use_cufft}, {"cusolver", use_cusolver}, {"cusparse", use_cusparse},
-        {"curand", use_curand}, {"nvrtc", use_nvrtc}, {"cub", use_cub},
+        {"cublas", use_cublas},     {"cufft", use_cufft},   {"cusolver", use_cusolver},
+        {"cusparse", use_cusparse}, {"curand", use_curand}, {"nvrtc", use_nvrtc},
+        {"cub", use_cub},
 #ifdef WITH_CUDNN
         {"cudnn", use_cudnn},
 #endif

@@ -69,8 +69,22 @@ static void pitched()
     std::printf(", last error %d\n", cudaGetLastError());
 }
 
-int main()
+// Writes one element past a block, which is within what cupool rounds it to.
+static int overrun()
 {
+    int *in;
+    int *out;
+    MUST(cudaMalloc(&in, BYTES));
+    MUST(cudaMalloc(&out, BYTES - sizeof(int)));
+    add<<<1, 256>>>(in, out, 0, 0);
+    return cudaDeviceSynchronize() != cudaSuccess;
+}
+
+int main(int count, char ** /*arguments*/)
+{
+    if (count > 1)
+        return overrun();
+
     cudaStream_t streams[3] = {nullptr, cudaStreamPerThread};
     MUST(cudaStreamCreateWithFlags(&streams[2], cudaStreamNonBlocking));
     for (int round = 0; round < 9; round++)

@@ -4,10 +4,14 @@
 
 #include <cuda.h>
 
-CUresult create_context(CUcontext *context, unsigned flags, CUdevice device) __asm__("cuCtxCreate_v2");
-CUresult advise(CUdeviceptr address, size_t size, CUmem_advise advice, CUdevice device) __asm__("cuMemAdvise");
-CUresult prefetch(CUdeviceptr address, size_t size, CUdevice device, CUstream stream) __asm__("cuMemPrefetchAsync");
-CUresult get_address_v1(const char *name, void **function, int version, cuuint64_t flags) __asm__("cuGetProcAddress");
+CUresult create_context(CUcontext *context, unsigned flags,
+                        CUdevice device) __asm__("cuCtxCreate_v2");
+CUresult advise(CUdeviceptr address, size_t size, CUmem_advise advice,
+                CUdevice device) __asm__("cuMemAdvise");
+CUresult prefetch(CUdeviceptr address, size_t size, CUdevice device,
+                  CUstream stream) __asm__("cuMemPrefetchAsync");
+CUresult get_address_v1(const char *name, void **function, int version,
+                        cuuint64_t flags) __asm__("cuGetProcAddress");
 
 /* CU_POINTER_ATTRIBUTE_MAPPING_SIZE: the size of what the driver has mapped around a pointer. */
 #define ATTRIBUTE_MAPPING_SIZE ((CUpointer_attribute)18)

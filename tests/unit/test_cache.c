@@ -35,7 +35,7 @@ TEST(a_block_is_found_by_its_actual_size)
     assert_ptr_equal(cache_take(&cache, 1000001, 2000002, other_than, &exact), &roomy);
     assert_ptr_equal(cache_take(&cache, 1000001, 2000002, any, NULL), &exact);
     assert_int_equal(cache.idle_bytes, 0);
-    assert_null(cache_oldest(&cache));
+    assert_null(cache_oldest(&cache, SIZE_MAX));
 }
 
 TEST(eviction_goes_by_size_times_age)
@@ -49,7 +49,7 @@ TEST(eviction_goes_by_size_times_age)
     cache_put(&cache, &new_and_large, 99, 0);
     assert_ptr_equal(cache_costliest(&cache, 100), &middling);
     assert_ptr_equal(cache_costliest(&cache, 200), &new_and_large);
-    assert_ptr_equal(cache_oldest(&cache), &old_and_small);
+    assert_ptr_equal(cache_oldest(&cache, SIZE_MAX), &old_and_small);
 }
 
 /* The model is a plain array. With so few entries, no bin is too long to search. */

@@ -54,8 +54,9 @@ TEST(the_defaults_are_the_documented_ones)
 
 TEST(a_size_may_be_spelled_in_many_ways)
 {
-    FOR_EACH (value, "2G", "2gb", "2 GiB", "2048m", "2147483648", " 2G ", "2G\r", "\t2 Gi\r\n", "2.0G",
-              "2097152 KB", "\"2G\"", "'2g'", "2147483648 bytes", "25%", "25 %", "0.001953125T") {
+    FOR_EACH (value, "2G", "2gb", "2 GiB", "2048m", "2147483648", " 2G ", "2G\r", "\t2 Gi\r\n",
+              "2.0G", "2097152 KB", "\"2G\"", "'2g'", "2147483648 bytes", "25%", "25 %",
+              "0.001953125T") {
         read_with("CUPOOL_DEVICE_LIMIT", *value);
         assert_string_equal(complaint, "");
         assert_int_equal(amount_of(options.device_limit, 8 * GIB), 2 * GIB);

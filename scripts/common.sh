@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing it moves to the top of the checkout.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
+
+has() {
+    case $1 in
+    *.h) echo "#include <$1>" | cc -E - >/dev/null 2>&1 ;;
+    python3-*) python3 -c "import ${1#python3-}" 2>/dev/null ;;
+    /*) [[ -e $1 ]] ;;
+    *) command -v "$1" >/dev/null ;;
+    esac
+}
+
+# require WHAT:PACKAGE...  Installs the Debian package of each command, header or file that is missing.
+require() {
+    local missing=() need
+    for need in "$@"; do
+        has "${need%%:*}" || missing+=("${need#*:}")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    if ((EUID != 0)) || ! has apt-get; then
+        echo "These packages are missing: ${missing[*]}" >&2
+        echo "On Debian or Ubuntu: sudo apt-get update && sudo apt-get install ${missing[*]}" >&2
+        exit 1
+    fi
+    echo "Installing ${missing[*]}"
+    quietly apt-get update
+    DEBIAN_FRONTEND=noninteractive quietly apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+# shellcheck disable=SC2034
+BUILD_TOOLS=(cc:gcc c++:g++ make:make cmake:cmake uthash.h:uthash-dev)
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) && return
+    echo "$output" >&2
+    exit 1
+}
+
+# build FOLDER TARGETS [CMAKE OPTION...]
+build() {
+    local folder=$1 targets
+    read -ra targets <<<"$2"
+    shift 2
+    echo "Building in $folder"
+    quietly cmake -B "$folder" "$@"
+    quietly cmake --build "$folder" --parallel "$(nproc)" --target "${targets[@]}"
+}
+
+has_gpu() {
+    [[ ${CUDA_VISIBLE_DEVICES-0} != "" ]] && nvidia-smi -L 2>/dev/null | grep -q '^GPU'
+}
+
+require_gpu() {
+    has_gpu && return
+    echo "This needs a GPU, and nvidia-smi shows none." >&2
+    exit 1
+}
