@@ -36,6 +36,7 @@ SETUPS = {
         NO_DECAY, ("gpu", "sim")
     ),
     "a_child_keeps_pinned_pages_that_the_parent_frees": Setup(drivers=GPU),
+    "a_neighbour_may_ask_for_a_large_block_at_once": Setup(SHARED_GPU),
     "a_sleeping_program_gives_memory_back": Setup(HALF_SECOND_DECAY),
     "a_sleeping_program_yields_to_a_growing_neighbour": Setup(NO_DECAY),
     "an_idle_async_pool_yields": Setup(drivers=GPU),
@@ -48,6 +49,7 @@ SETUPS = {
     "idle_pinned_memory_respects_the_cgroup": Setup(NO_DECAY, helpers=("libfake_cgroup.so",)),
     "large_blocks_start_as_zeros": Setup({"CUPOOL_FILL": "zero"}),
     "memory_outlives_a_green_context": Setup(drivers=GPU),
+    "only_the_last_detach_takes_the_blocks": Setup(drivers=GPU),
     "two_busy_programs_share_a_card": Setup(SHARED_GPU),
 }
 

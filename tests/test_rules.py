@@ -76,7 +76,7 @@ RULES = [
     Rule("starving neighbours", "heap/janitor.c", "if (is_short(context) &&", "if (false &&",
          parity("a_busy_program_that_never_frees_yields_to_a_growing_neighbour")),
     Rule("starving neighbours", "heap/budget.c", "if (account->cache_limit != AUTOMATIC)", "if (false)",
-         parity("two_busy_programs_share_a_card")),
+         parity("a_neighbour_may_ask_for_a_large_block_at_once")),
     Rule("starving neighbours", "os/host_memory.c", "apply_cgroups(&memory);", "",
          parity("idle_pinned_memory_respects_the_cgroup")),
     Rule("rounding", "heap/budget.c", "return charge == 0 ||", "return true ||",

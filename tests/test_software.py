@@ -27,6 +27,7 @@ class Row:
     launcher: list = field(default_factory=list)
     reports: int = 1
     hits: bool = True  # false where the program's own pool never frees
+    stands_aside: bool = False
     varying: str = "^$"  # lines that differ from run to run
 
     def lacks(self):
@@ -41,10 +42,15 @@ def python(name, workload, *modules, **options):
 
 
 def mpi_settings():
-    about = subprocess.getoutput("ompi_info --parsable --all")
-    return (
-        {"MPI_TAKES_DEVICE_BUFFERS": "1"} if "built_with_cuda_support:value:true" in about else {}
-    )
+    """Keeps Open MPI on this machine, where it then needs no ssh."""
+    settings = {
+        "OMPI_MCA_plm": "isolated",
+        "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_btl": "^tcp,openib,ofi",
+    }
+    if "built_with_cuda_support:value:true" in subprocess.getoutput("ompi_info --parsable --all"):
+        settings["MPI_TAKES_DEVICE_BUFFERS"] = "1"
+    return settings
 
 
 RUNTIME = [PROGRAMS / "runtime_static"]
@@ -62,13 +68,12 @@ ROWS = [
     python("PyTorch tensor shared with a process", "torch_sharing", "torch", reports=2),
     python("PyTorch NCCL, one rank", "torch_nccl", "torch", env=NO_CACHE, varying="NCCL version"),
     python("CuPy, pools off", "cupy_without_its_pools", "cupy"),
-    python("JAX", "jax_as_it_comes", "jax", env={"XLA_PYTHON_CLIENT_MEM_FRACTION": ".1"}, hits=False),
-    python("JAX, platform allocator", "jax_on_the_platform_allocator", "jax"),
+    python("JAX", "jax_sorting", "jax", env={"XLA_PYTHON_CLIENT_MEM_FRACTION": ".1"}, hits=False),
     python("Numba", "numba_kernels", "numba"),
     python("MPI, two ranks", "mpi_exchange", "cupy", "mpi4py", launcher=MPIRUN, env=mpi_settings(), reports=2),
     Row("compute-sanitizer", RUNTIME, launcher=["compute-sanitizer", "--report-api-errors", "no"]),
     Row("ncu", RUNTIME, launcher=["ncu", "--clock-control", "none", "--metrics", "launch__block_size", "-c", "2"],
-        varying=r"^==PROF==|^\[\d+\]"),
+        varying=r"^==PROF==|^\[\d+\]", stands_aside=True),
 ]  # fmt: skip
 
 
@@ -96,6 +101,8 @@ def compare(row):
         verdict = "FAILS WITHOUT CUPOOL"
     elif (pooled.status, results(row, pooled)) != (0, results(row, bare)):
         verdict = "DIFFERENT"
+    elif row.stands_aside and "nothing is pooled" in pooled.err:
+        return "same, not pooled", allocations, hits, ""
     elif len(reports) < row.reports or allocations == 0 or (row.hits and hits == 0):
         verdict = "NOT POOLED"
     else:

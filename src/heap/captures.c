@@ -96,9 +96,13 @@ void heap_capture_ended(CUstream stream, CUresult result)
 
 void captures_forget(CUcontext context)
 {
-    struct capture *capture;
-    struct capture *following;
-    LL_FOREACH_SAFE (heap.captures, capture, following)
-        if (capture->context == context)
-            drop(capture);
+    for (struct capture **link = &heap.captures; *link;) {
+        struct capture *capture = *link;
+        if (capture->context == context) {
+            *link = capture->next;
+            free(capture);
+        } else {
+            link = &capture->next;
+        }
+    }
 }

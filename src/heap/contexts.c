@@ -170,6 +170,18 @@ void heap_primary_retained(int device, CUcontext handle)
     heap_unlock();
 }
 
+/* A green context retains the primary one. */
+void heap_green_created(int device, CUcontext handle)
+{
+    heap_lock();
+    struct device *owner = device_for(device);
+    if (owner) {
+        owner->primary_retains++;
+        find_or_add(handle, owner, true);
+    }
+    heap_unlock();
+}
+
 void heap_peer_access_enabled(CUcontext owner)
 {
     heap_lock();

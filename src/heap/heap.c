@@ -3,13 +3,15 @@
 #include "heap/budget.h"
 #include "heap/janitor.h"
 #include "os/host_memory.h"
+#include "os/message.h"
 #include "os/units.h"
 
 struct heap heap;
 
 static void set_up(const struct options *options, size_t host_memory)
 {
-    heap = (struct heap){.lock = PTHREAD_MUTEX_INITIALIZER, .options = options};
+    heap = (struct heap){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .options = options, .pooled_kinds = options->pools};
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
@@ -32,6 +34,16 @@ void heap_stop(void)
     heap.exiting = true;
     janitor_stop();
     heap_unlock();
+}
+
+void heap_stand_aside(void)
+{
+    heap_lock();
+    bool was_pooling = heap.pooled_kinds != 0;
+    heap.pooled_kinds = 0;
+    heap_unlock();
+    if (was_pooling)
+        message("another tool, such as ncu, wraps the driver's functions; nothing is pooled");
 }
 
 void heap_after_fork_in_parent(void)

@@ -17,6 +17,9 @@ void heap_start(const struct options *options);
 /* The program is exiting: the janitor stops, and what is live stays counted as live. */
 void heap_stop(void);
 
+/* Some calls won't reach the hooks, so nothing more may be pooled. */
+void heap_stand_aside(void);
+
 void heap_after_fork_in_parent(void);
 void heap_after_fork_in_child(void);
 
@@ -78,12 +81,16 @@ void heap_launch_end(void);
 
 void heap_context_created(void);
 void heap_primary_retained(int device, CUcontext handle);
+void heap_green_created(int device, CUcontext handle);
 void heap_peer_access_enabled(CUcontext owner);
 
-/* These make the program's call, once cupool's own calls in that context have finished. */
-CUresult heap_destroy_context(CUcontext handle, CUresult (*real)(CUcontext));
-CUresult heap_reset_primary(int device, CUresult (*real)(CUdevice));
-CUresult heap_release_primary(int device, CUresult (*real)(CUdevice));
+/* These make the program's call, which has one argument, once cupool's own calls in that context
+ * have finished. */
+typedef CUresult teardown_call(uintptr_t argument);
+CUresult heap_destroy_context(CUcontext handle, teardown_call *real);
+CUresult heap_destroy_green(CUcontext handle, teardown_call *real);
+CUresult heap_reset_primary(int device, teardown_call *real);
+CUresult heap_release_primary(int device, teardown_call *real);
 
 /* ---- Stream capture (captures.c) ---- */
 

@@ -108,6 +108,7 @@ struct heap {
     pthread_mutex_t lock;
     pthread_cond_t changed; /* for any of the counts and flags that a thread may wait on */
     const struct options *options;
+    unsigned pooled_kinds;
     bool exiting;
 
     struct device *devices;

@@ -85,19 +85,26 @@ static void conclude(struct context *context, bool gone)
     }
 }
 
-CUresult heap_destroy_context(CUcontext handle, CUresult (*real)(CUcontext))
+CUresult heap_destroy_context(CUcontext handle, teardown_call *real)
 {
     heap_lock();
     struct context *context = close_handle(handle);
     heap_unlock();
-    CUresult result = real(handle);
+
+    /* cuCtxDetach may leave the context alive, and then it is still current. */
+    CUresult result = real((uintptr_t)handle);
+    struct current current;
+    bool gone =
+        result == CUDA_SUCCESS &&
+        (driver_current(&current) == CUDA_ERROR_CONTEXT_IS_DESTROYED || current.handle != handle);
+
     heap_lock();
-    conclude(context, result == CUDA_SUCCESS);
+    conclude(context, gone);
     heap_unlock();
     return result;
 }
 
-static CUresult end_primary(int ordinal, CUresult (*real)(CUdevice), bool is_release)
+static CUresult end_primary(int ordinal, bool is_release, teardown_call *real, uintptr_t argument)
 {
     heap_lock();
     struct device *device;
@@ -110,7 +117,7 @@ static CUresult end_primary(int ordinal, CUresult (*real)(CUdevice), bool is_rel
     struct context *context = others_retain ? NULL : close_handle(handle);
     heap_unlock();
 
-    CUresult result = real(ordinal);
+    CUresult result = real(argument);
     bool gone = result == CUDA_SUCCESS && (!is_release || !driver_primary_is_active(ordinal));
 
     heap_lock();
@@ -120,12 +127,25 @@ static CUresult end_primary(int ordinal, CUresult (*real)(CUdevice), bool is_rel
     return result;
 }
 
-CUresult heap_reset_primary(int device, CUresult (*real)(CUdevice))
+CUresult heap_reset_primary(int device, teardown_call *real)
 {
-    return end_primary(device, real, false);
+    return end_primary(device, false, real, (uintptr_t)device);
 }
 
-CUresult heap_release_primary(int device, CUresult (*real)(CUdevice))
+CUresult heap_release_primary(int device, teardown_call *real)
 {
-    return end_primary(device, real, true);
+    return end_primary(device, true, real, (uintptr_t)device);
+}
+
+/* It releases the primary context. Its memory lives on, so its record does too, under a handle that
+ * the driver can't give out. */
+CUresult heap_destroy_green(CUcontext handle, teardown_call *real)
+{
+    heap_lock();
+    struct context *green = contexts_find(handle);
+    int ordinal = green ? green->device->ordinal : NO_DEVICE;
+    if (green)
+        green->handle = (CUcontext)green;
+    heap_unlock();
+    return end_primary(ordinal, true, real, (uintptr_t)handle);
 }

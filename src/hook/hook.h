@@ -18,6 +18,7 @@ void *hook_enter(enum hook hook);
 
 /* Defines a typed hook, exported under the driver's name. Its body gets the driver's function as
  * `real`. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own
 #define HOOK(name, parameters, arguments)                                                      \
     __attribute__((visibility("default"))) CUresult hook_##name parameters __asm__(#name);     \
     static CUresult on_##name HOOK_PREPEND(CUresult(*real) parameters, parameters);            \
@@ -28,6 +29,7 @@ void *hook_enter(enum hook hook);
     }                                                                                          \
     static CUresult on_##name HOOK_PREPEND(__attribute__((unused)) CUresult(*real) parameters, \
                                            parameters)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define HOOK_PREPEND(first, list) (first, HOOK_SPREAD list)
 #define HOOK_SPREAD(...) __VA_ARGS__

@@ -114,6 +114,20 @@ static CUresult retains_primary(struct call *call)
     return result;
 }
 
+/* (&context, resources, device, flags). Measured: the handle serves as a CUcontext too. */
+static CUresult creates_green(struct call *call)
+{
+    CUresult result = needs_memory(call);
+    if (result == CUDA_SUCCESS)
+        heap_green_created((CUdevice)call->words[2], *(CUcontext *)call->words[0]);
+    return result;
+}
+
+static CUresult destroys_green(struct call *call)
+{
+    return heap_destroy_green((CUcontext)call->words[0], call->real);
+}
+
 static CUresult enables_peer_access(struct call *call)
 {
     CUresult result = needs_memory(call);

@@ -58,6 +58,9 @@
     RULED(cuCtxCreate_v4, creates_context) \
     RULED(cuCtxDestroy, destroys_context) \
     RULED(cuCtxDestroy_v2, destroys_context) \
+    RULED(cuCtxDetach, destroys_context) \
+    RULED(cuGreenCtxCreate, creates_green) \
+    RULED(cuGreenCtxDestroy, destroys_green) \
     RULED(cuCtxEnablePeerAccess, enables_peer_access) \
     RULED(cuDevicePrimaryCtxRetain, retains_primary) \
     RULED(cuDevicePrimaryCtxRelease, releases_primary) \
@@ -119,7 +122,6 @@
     RULED(cuGraphInstantiate, needs_memory) \
     RULED(cuGraphInstantiate_v2, needs_memory) \
     RULED(cuGraphInstantiateWithFlags, needs_memory) \
-    RULED(cuGreenCtxCreate, needs_memory) \
     RULED(cuGreenCtxStreamCreate, needs_memory) \
     RULED(cuIpcOpenMemHandle, needs_memory) \
     RULED(cuIpcOpenMemHandle_v2, needs_memory) \

@@ -40,6 +40,7 @@ SCENARIO(only_the_last_release_takes_the_blocks)
 {
     use_device(0);
     use_device(0);
+    allocate(KIND_PINNED, 4096);
     CUdeviceptr survivor = allocate_reused(KIND_PINNED, 4096);
     leave_live_and_idle_blocks();
     MUST(cuDevicePrimaryCtxRelease(0));
@@ -66,6 +67,26 @@ SCENARIO(a_destroyed_context_takes_its_blocks)
     MUST(create_context(&context, 0, 0));
     check_that_all_is_new();
     SHOW(cuMemFreeAsync(async, NULL));
+}
+
+CUresult attach_context(CUcontext *context, unsigned flags) __asm__("cuCtxAttach")
+    __attribute__((weak));
+CUresult detach_context(CUcontext context) __asm__("cuCtxDetach") __attribute__((weak));
+
+SCENARIO(only_the_last_detach_takes_the_blocks)
+{
+    CUcontext context;
+    MUST(cuInit(0));
+    MUST(create_context(&context, 0, 0));
+    MUST(attach_context(&context, 0));
+    allocate(KIND_PINNED, 4096);
+    CUdeviceptr survivor = allocate_reused(KIND_PINNED, 4096);
+    leave_live_and_idle_blocks();
+    MUST(detach_context(context));
+    SHOW(try_free(KIND_PINNED, survivor));
+    MUST(detach_context(context));
+    MUST(create_context(&context, 0, 0));
+    check_that_all_is_new();
 }
 
 /* Run with no decay time, so that the janitor is at work when the context goes. */
@@ -124,5 +145,14 @@ SCENARIO(memory_outlives_a_green_context)
     MUST(cuGreenCtxDestroy(green));
     SHOW(holds(KIND_DEVICE, block, 0x77, 4096));
     SHOW(cuMemFree(block));
+
+    /* Now it holds the last reference to the primary context. */
+    MUST(cuDevResourceGenerateDesc(&description, &multiprocessors, 1));
+    MUST(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    leave_live_and_idle_blocks();
+    MUST(cuDevicePrimaryCtxRelease(0));
+    MUST(cuGreenCtxDestroy(green));
+    use_device(0);
+    check_that_all_is_new();
 }
 #endif

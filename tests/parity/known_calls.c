@@ -58,7 +58,8 @@ SCENARIO(known_calls_around_a_reset)
 SCENARIO(known_calls_on_each_device)
 {
     int count;
-    MUST(cuInit(0) || cuDeviceGetCount(&count));
+    MUST(cuInit(0));
+    MUST(cuDeviceGetCount(&count));
     while (count-- > 0) {
         use_device(count);
         allocate(KIND_DEVICE, (size_t)count + 1);

@@ -75,6 +75,14 @@ SCENARIO(a_busy_program_that_never_frees_yields_to_a_growing_neighbour)
     }
 }
 
+/* Run with the setting for shared GPUs. */
+SCENARIO(a_neighbour_may_ask_for_a_large_block_at_once)
+{
+    leave_half_the_card_idle();
+    delay(new_stream());
+    SHOW(scenario_wait(scenario_spawn("neighbour_that_asks_once", NULL, false)));
+}
+
 /* Over and over, takes a third of the card in changing sizes and frees it. */
 SCENARIO(neighbour_that_churns)
 {

@@ -24,6 +24,16 @@ static void a_kind_that_is_off_is_not_pooled(enum kind kind)
     assert_int_equal(reserved(kind), 0);
 }
 
+static void nothing_is_pooled_under_a_tool_that_wraps_the_driver(enum kind kind)
+{
+    start_with("SIM_WRAPPED", "1");
+    CUresult (*free_host)(void *);
+    MUST(get_address_v1("cuMemFreeHost", (void **)&free_host, 11030, 0));
+    allocate(kind, 4096);
+    assert_int_equal(free_host((void *)allocate(kind, 4096)), CUDA_SUCCESS);
+    assert_int_equal(reserved(kind), 4096);
+}
+
 static void a_block_serves_down_to_half_its_size(enum kind kind)
 {
     use_device(0);
@@ -208,6 +218,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FOR_EVERY_KIND(a_warm_pair_never_reaches_the_driver),
         FOR_EVERY_KIND(a_kind_that_is_off_is_not_pooled),
+        FOR_KIND(nothing_is_pooled_under_a_tool_that_wraps_the_driver, PINNED),
         FOR_KIND(a_block_serves_down_to_half_its_size, DEVICE),
         FOR_KIND(a_block_serves_down_to_half_its_size, MANAGED),
         FOR_EVERY_KIND(without_slack_only_the_same_footprint_hits),

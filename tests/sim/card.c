@@ -177,11 +177,14 @@ CUresult card_allocate(enum kind kind, unsigned flags, size_t size, uintptr_t *a
                            .kind = kind,
                            .flags = flags};
     struct mapping *mapping;
-    DL_FOREACH (mappings, mapping)
-        if (size <= MIB && mapping->size == CHUNK && mapping->used + size <= CHUNK &&
-            mapping->context == like.context && mapping->device == like.device &&
-            mapping->kind == kind && mapping->flags == flags && (*address = place(mapping, size)))
+    DL_FOREACH (mappings, mapping) {
+        bool may_share = size <= MIB && mapping->size == CHUNK && mapping->used + size <= CHUNK &&
+                         mapping->context == like.context && mapping->device == like.device &&
+                         mapping->kind == kind && mapping->flags == flags;
+        *address = may_share ? place(mapping, size) : 0;
+        if (*address)
             return CUDA_SUCCESS;
+    }
 
     mapping = map(like);
     *address = mapping ? place(mapping, size) : 0;

@@ -123,6 +123,11 @@ static CUresult allocate_32_bit(unsigned *address, unsigned size)
     return CUDA_ERROR_INVALID_CONTEXT;
 }
 
+static CUresult wrapped_free_host(void *pointer)
+{
+    return cuMemFreeHost(pointer);
+}
+
 CUresult free_async_ptsz(CUdeviceptr address, CUstream stream) __asm__("cuMemFreeAsync_ptsz");
 
 CUresult get_address_v1(const char *name, void **function, int version, cuuint64_t flags)
@@ -158,6 +163,8 @@ CUresult get_address_v1(const char *name, void **function, int version, cuuint64
             *function = table[i].function;
     if (*function == cuMemFreeAsync && flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
         *function = free_async_ptsz;
+    if (*function == cuMemFreeHost && getenv("SIM_WRAPPED"))
+        *function = wrapped_free_host;
     return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 

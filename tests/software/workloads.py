@@ -117,12 +117,7 @@ def cupy_without_its_pools():
     show(result.get())
 
 
-def jax_on_the_platform_allocator():
-    os.environ["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform"
-    jax_as_it_comes()
-
-
-def jax_as_it_comes():
+def jax_sorting():
     import jax
 
     assert jax.default_backend() == "gpu"
@@ -136,6 +131,9 @@ def jax_as_it_comes():
 def numba_kernels():
     import numpy
     from numba import cuda
+
+    # numba-cuda still refers to this name, which NumPy 2.5 has dropped.
+    numpy.row_stack = numpy.vstack
 
     @cuda.jit
     def add(left, right, out):

@@ -92,7 +92,10 @@ TEST(random_use_keeps_the_slab_tiled)
             arena_put(&arena, *span);
             *span = NULL;
             live--;
-        } else if ((*span = arena_take(&arena, size, alignment))) {
+        } else {
+            *span = arena_take(&arena, size, alignment);
+        }
+        if (*span) {
             assert_int_equal((*span)->item.size, size);
             assert_int_equal((*span)->address % alignment, 0);
             assert_ptr_equal(arena_span_at(&slab, (*span)->address + size - 1), *span);
