@@ -34,6 +34,7 @@ class Run:
     report: dict | None = None
 
     def pool(self, kind, device=0):
+        assert self.report, f"there is no report:\n{self.err}"
         wanted = (kind, None if kind == "pinned" else device)
         (found,) = (p for p in self.report["pools"] if (p["kind"], p["device"]) == wanted)
         return found

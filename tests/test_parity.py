@@ -37,6 +37,12 @@ SETUPS = {
     ),
     "a_child_keeps_pinned_pages_that_the_parent_frees": Setup(drivers=GPU),
     "a_neighbour_may_ask_for_a_large_block_at_once": Setup(SHARED_GPU),
+    "a_program_that_launches_now_and_then_gives_memory_back": Setup(HALF_SECOND_DECAY),
+    "a_retain_may_race_with_the_last_release": Setup(drivers=SIMULATED),
+    "allocation_does_not_wait_for_the_sake_of_rounding": Setup({"CUPOOL_DEVICE_LIMIT": "910M"}),
+    "releasing_shared_memory_does_not_wait_on_another_device": Setup(
+        TWO_DEVICES | SHORT_DECAY, ("sim",)
+    ),
     "a_sleeping_program_gives_memory_back": Setup(HALF_SECOND_DECAY),
     "a_sleeping_program_yields_to_a_growing_neighbour": Setup(NO_DECAY),
     "an_idle_async_pool_yields": Setup(drivers=GPU),

@@ -30,7 +30,7 @@ def parity(name):
     return f"test_parity.Parity.test_{name}"
 
 
-NO_WAIT = "CUresult result = driver_wait(block->pool->context->handle);"
+NO_WAIT = "CUresult result = driver_wait(user->handle);"
 RULES = [
     Rule("free is a barrier", "heap/free.c", NO_WAIT, "CUresult result = 0;",
          parity("free_waits_for_a_non_blocking_stream")),
@@ -71,14 +71,16 @@ RULES = [
          parity("a_sleeping_program_gives_memory_back")),
     Rule("starving neighbours", "heap/free.c", "(context->overdue || ", "(",
          parity("a_busy_program_gives_memory_back_in_its_frees")),
-    Rule("starving neighbours", "heap/budget.c", "excess(account->headroom, free_bytes)", "0",
+    Rule("starving neighbours", "heap/upstream.c", "excess(account->headroom, free_bytes)", "0",
          parity("a_sleeping_program_yields_to_a_growing_neighbour")),
-    Rule("starving neighbours", "heap/janitor.c", "if (is_short(context) &&", "if (false &&",
+    Rule("starving neighbours", "heap/janitor.c", "if (pool->account->shortage > 0 &&", "if (false &&",
          parity("a_busy_program_that_never_frees_yields_to_a_growing_neighbour")),
     Rule("starving neighbours", "heap/budget.c", "if (account->cache_limit != AUTOMATIC)", "if (false)",
          parity("a_neighbour_may_ask_for_a_large_block_at_once")),
     Rule("starving neighbours", "os/host_memory.c", "apply_cgroups(&memory);", "",
          parity("idle_pinned_memory_respects_the_cgroup")),
+    Rule("starving neighbours", "heap/janitor.c", "pool->ticks_overdue > TICKS_OF_GRACE", "false",
+         parity("a_program_that_launches_now_and_then_gives_memory_back")),
     Rule("rounding", "heap/budget.c", "return charge == 0 ||", "return true ||",
          parity("a_program_that_nearly_fills_the_card_fits")),
     Rule("rounding", "heap/budget.c", "return stranded(account, more) <=", "return 0 <=",
@@ -106,7 +108,7 @@ RULES = [
     Rule("deadlock", "heap/allocate.c", "account->stats.bypassed[reason]++; CUresult result",
          "heap_unlock(); heap_squeeze(); heap_unsqueeze(); heap_lock(); CUresult result",
          parity("allocation_does_not_wait")),
-    Rule("deadlock", "heap/launches.c", "bool idle = driver_is_idle(context->handle);", "bool idle = true;",
+    Rule("deadlock", "heap/launches.c", "bool idle = driver_is_idle(user->handle);", "bool idle = true;",
          parity("decay_does_not_block_launches")),
     Rule("state that sticks", "heap/contexts.c", "&& pool->flags == flags", "",
          parity("pinned_flags_are_the_ones_asked_for")),
@@ -128,10 +130,12 @@ RULES = [
          parity("a_child_finds_no_lock_held"), "gpu"),
     Rule("fork", "heap/slabs.c", "piece->serial <= heap.last_serial_before_fork", "false",
          parity("a_child_keeps_pinned_pages_that_the_parent_frees"), "gpu"),
-    Rule("several GPUs", "heap/free.c", "return !heap.devices->next ||", "return true ||",
+    Rule("several GPUs", "heap/contexts.c", "return !heap.devices->next ||", "return true ||",
          parity("free_waits_for_other_devices_that_reach_the_block")),
     Rule("several GPUs", "heap/contexts.c", "LL_SEARCH_SCALAR(heap.contexts, context, handle, handle);",
          "context = heap.contexts;", parity("a_block_returns_only_to_its_own_context"), "sim_old"),
+    Rule("several GPUs", "heap/launches.c", "contexts_visit_users(pool, is_idle)", "is_idle(pool->context, NULL)",
+         parity("releasing_shared_memory_does_not_wait_on_another_device")),
     Rule("zeroed memory", "heap/allocate.c", "heap.options->fill != FILL_NONE", "false",
          parity("large_blocks_start_as_zeros")),
     Rule("sanitizers", "heap/allocate.c", "return BYPASS_DISABLED;", ";",
@@ -176,7 +180,7 @@ class Rules(harness.TestCase):
         run = subprocess.run(
             command, cwd=SOURCE / "tests", env=env, capture_output=True, text=True, check=False
         )
-        self.assertRegex(run.stderr, r"FAILED \((failures|errors)=", "the test did not notice")
+        self.assertRegex(run.stderr, r"FAILED \(failures=\d+\)", "the test did not notice")
         self.assertNotRegex(run.stderr, "the bare run failed|_FailedTest")
 
 

@@ -56,11 +56,15 @@ static bool allows_stranding(const struct account *account, size_t more)
 }
 
 /* Under a limit, the slack is a share of that. */
-static bool allows_rounding(const struct account *account, size_t size, size_t requested)
+static bool allows_charge(const struct account *account, size_t charge)
 {
-    size_t charge = budget_charge(account, size, requested);
     size_t most = smaller(account->limit_slack, share_of(account->slack, stranded(account, 0)));
     return charge == 0 || account->rounding + charge <= most;
+}
+
+static bool allows_rounding(const struct account *account, size_t size, size_t requested)
+{
+    return allows_charge(account, budget_charge(account, size, requested));
 }
 
 size_t budget_round(const struct account *account, size_t requested)
@@ -69,9 +73,11 @@ size_t budget_round(const struct account *account, size_t requested)
                         (account->stats.kind == KIND_DEVICE && requested > DRIVER_CHUNK);
     size_t unit = whole_chunks ? DRIVER_CHUNK : DRIVER_GRAIN;
     size_t choices[] = {round_up(cache_size_class(requested), unit), round_up(requested, unit)};
-    size_t busy = account->stats.reserved_bytes - account->idle_bytes + account->arriving_bytes;
+    /* Evicting waits for the GPU, so it is never done for the sake of rounding alone. */
+    size_t evictable = budget_has_room(account, requested) ? 0 : account->idle_bytes;
     for (size_t i = 0; i < 2 && heap.squeezing == 0; i++)
-        if (allows_rounding(account, choices[i], requested) && busy + choices[i] <= account->limit)
+        if (allows_rounding(account, choices[i], requested) &&
+            budget_has_room(account, excess(choices[i], evictable)))
             return choices[i];
     return requested;
 }
@@ -80,6 +86,23 @@ bool budget_allows_hit(const struct bin_item *item, const void *requested)
 {
     const struct account *account = ((const struct block *)item)->pool->account;
     return allows_rounding(account, item->size, *(const size_t *)requested);
+}
+
+bool budget_allows_piece(const struct block *slab, size_t size)
+{
+    const struct account *account = slab->pool->account;
+    return size >= slab->requested ||
+           allows_charge(account, budget_charge(account, size_of(slab), size) -
+                                      budget_charge(account, size_of(slab), slab->requested));
+}
+
+void budget_add_piece(struct block *slab, size_t size)
+{
+    if (size >= slab->requested)
+        return;
+    budget_remove_busy(slab);
+    slab->requested = size;
+    budget_add_busy(slab);
 }
 
 bool budget_allows_idle(const struct block *block)
@@ -107,11 +130,6 @@ bool budget_has_surplus(const struct account *account)
         return account->idle_bytes > account->cache_limit;
     size_t peak = account->stats.peak_bytes;
     return account->stats.reserved_bytes > peak + larger(peak / 2, account->memory / 20);
-}
-
-void budget_note_free_memory(struct account *account, size_t free_bytes)
-{
-    account->shortage = excess(account->headroom, free_bytes);
 }
 
 size_t budget_reclaimable(const struct account *account)

@@ -25,6 +25,11 @@ size_t budget_round(const struct account *account, size_t requested);
 /* A bin_filter: whether an idle block may serve a request, given as a pointer to its size. */
 bool budget_allows_hit(const struct bin_item *item, const void *requested);
 
+/* A slab's smallest piece may outlive the others, so the slab is charged as that piece's rounding.
+ */
+bool budget_allows_piece(const struct block *slab, size_t size);
+void budget_add_piece(struct block *slab, size_t size);
+
 /* Whether a block that is being freed may stay, as far as its chunk goes. */
 bool budget_allows_idle(const struct block *block);
 
@@ -35,9 +40,6 @@ bool budget_has_room(const struct account *account, size_t size);
 
 /* Whether idle blocks should go back now, whatever their age. */
 bool budget_has_surplus(const struct account *account);
-
-/* Records what the device or the host has free. */
-void budget_note_free_memory(struct account *account, size_t free_bytes);
 
 /* What the device would gain if every idle block went back. */
 size_t budget_reclaimable(const struct account *account);

@@ -147,6 +147,28 @@ bool contexts_visit(bool (*visit)(struct context *context, void *argument), void
     return true;
 }
 
+struct users {
+    const struct pool *pool;
+    bool (*visit)(struct context *context, void *pool);
+};
+
+static bool visit_if_it_reaches(struct context *other, void *argument)
+{
+    const struct users *users = argument;
+    const struct context *owner = users->pool->context;
+    bool reaches = other->device != owner->device &&
+                   (users->pool->kind != KIND_DEVICE || owner->peers & device_bit(other->device));
+    return !reaches || users->visit(other, (void *)users->pool);
+}
+
+bool contexts_visit_users(const struct pool *pool,
+                          bool (*visit)(struct context *context, void *pool))
+{
+    if (!visit(pool->context, (void *)pool))
+        return false;
+    return !heap.devices->next || contexts_visit(visit_if_it_reaches, &(struct users){pool, visit});
+}
+
 /* A context is recorded before it allocates, because its kernels may use another's memory. */
 void heap_context_created(void)
 {
@@ -158,27 +180,40 @@ void heap_context_created(void)
     heap_unlock();
 }
 
-void heap_primary_retained(int device, CUcontext handle)
+struct device *contexts_claim_primary(int ordinal)
 {
-    heap_lock();
-    struct device *owner = device_for(device);
-    if (owner) {
-        owner->primary = handle;
-        owner->primary_retains++;
-        find_or_add(handle, owner, false);
-    }
-    heap_unlock();
+    struct device *device = device_for(ordinal);
+    while (device && device->primary_changing)
+        heap_wait();
+    if (device)
+        device->primary_changing = true;
+    return device;
 }
 
-/* A green context retains the primary one. */
-void heap_green_created(int device, CUcontext handle)
+void contexts_unclaim_primary(struct device *device)
+{
+    if (device)
+        device->primary_changing = false;
+    heap_notify();
+}
+
+struct device *heap_retaining(int device)
 {
     heap_lock();
-    struct device *owner = device_for(device);
-    if (owner) {
-        owner->primary_retains++;
-        find_or_add(handle, owner, true);
+    struct device *claimed = contexts_claim_primary(device);
+    heap_unlock();
+    return claimed;
+}
+
+void heap_retained(struct device *device, CUcontext handle, bool green)
+{
+    heap_lock();
+    if (device && handle) {
+        device->primary = green ? device->primary : handle;
+        device->primary_retains++;
+        find_or_add(handle, device, green);
     }
+    contexts_unclaim_primary(device);
     heap_unlock();
 }
 

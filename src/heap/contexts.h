@@ -14,6 +14,11 @@ struct context *contexts_find(CUcontext handle);
 struct account *contexts_current_account(enum kind kind);
 struct pool *contexts_pool(const struct current *current, enum kind kind, unsigned flags);
 
+/* Brackets a change to a device's primary context. They go one at a time, or a retain could bring
+ * the context back before a release has seen that it went. The first may unlock, and give NULL. */
+struct device *contexts_claim_primary(int ordinal);
+void contexts_unclaim_primary(struct device *device);
+
 /* The context must not be closing, unless this thread is already inside. */
 void contexts_enter(struct context *context);
 void contexts_leave(struct context *context);
@@ -21,3 +26,8 @@ void contexts_leave(struct context *context);
 /* Enters each context that can be entered, in turn, for as long as `visit` returns true. `visit`
  * may unlock. Green contexts, whose work and memory are their primary's, are left out. */
 bool contexts_visit(bool (*visit)(struct context *context, void *argument), void *argument);
+
+/* The same for the contexts whose work a real free in this pool would wait for: its own, which must
+ * be entered, and then those on other devices that can reach its memory. */
+bool contexts_visit_users(const struct pool *pool,
+                          bool (*visit)(struct context *context, void *pool));

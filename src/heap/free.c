@@ -21,30 +21,20 @@ static CUresult pass_on(struct request request, uintptr_t address)
                          : driver_free(request.kind, address);
 }
 
-static bool wait_if_it_reaches(struct context *other, void *freed)
+static bool wait_for_user(struct context *user, void *pool)
 {
-    const struct pool *pool = ((const struct block *)freed)->pool;
-    if (other->device == pool->context->device ||
-        (pool->kind == KIND_DEVICE && !(pool->context->peers & device_bit(other->device))))
-        return true;
     if (!captures_unlock_to_wait())
         return false;
-    /* A context that has failed runs nothing more, and its error is not this free's. */
-    driver_wait(other->handle);
+    CUresult result = driver_wait(user->handle);
     captures_lock_after_wait();
-    return true;
+    /* Another context that has failed runs nothing more, and its error is not this free's. */
+    return result == CUDA_SUCCESS || user != ((struct pool *)pool)->context;
 }
 
 /* Returns false if only a real free can tell what should happen. May unlock. */
-static bool wait_for_gpu(struct block *block)
+static bool wait_for_gpu(const struct block *block)
 {
-    if (!captures_unlock_to_wait())
-        return false;
-    CUresult result = driver_wait(block->pool->context->handle);
-    captures_lock_after_wait();
-    if (result != CUDA_SUCCESS)
-        return false;
-    return !heap.devices->next || contexts_visit(wait_if_it_reaches, block);
+    return contexts_visit_users(block->pool, wait_for_user);
 }
 
 /* May unlock. */
@@ -130,8 +120,8 @@ static CUresult free_address(uintptr_t address, struct request request)
     bool has_waited = result == CUDA_SUCCESS && !request.async;
     if (has_waited && (context->overdue || budget_has_surplus(pool->account) ||
                        budget_is_stranding(pool->account)))
-        reclaim_after_wait(context);
-    bool needs_janitor = heap.janitor_state == JANITOR_NONE && pool->cache.idle_bytes > 0;
+        reclaim_after_wait(pool);
+    bool needs_janitor = heap.janitor_state == JANITOR_NONE && heap.pooled_kinds != 0;
     contexts_leave(context);
     if (needs_janitor)
         janitor_start();

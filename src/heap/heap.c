@@ -55,7 +55,11 @@ void heap_after_fork_in_parent(void)
  * change, so it starts afresh and never reads the old state. */
 void heap_after_fork_in_child(void)
 {
+    struct heap *inherited = malloc(sizeof heap);
+    if (inherited)
+        memcpy(inherited, &heap, sizeof heap);
     set_up(heap.options, heap.pinned.memory);
+    heap.inherited = inherited;
 }
 
 static size_t add_if_used(struct stats *list, size_t count, const struct account *account)

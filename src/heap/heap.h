@@ -80,8 +80,12 @@ void heap_launch_end(void);
 /* ---- Contexts (contexts.c, teardown.c) ---- */
 
 void heap_context_created(void);
-void heap_primary_retained(int device, CUcontext handle);
-void heap_green_created(int device, CUcontext handle);
+
+/* Brackets a call that retains the primary context, for itself or for a new green context. The
+ * handle is NULL if the call failed. */
+struct device *heap_retaining(int device);
+void heap_retained(struct device *device, CUcontext handle, bool green);
+
 void heap_peer_access_enabled(CUcontext owner);
 
 /* These make the program's call, which has one argument, once cupool's own calls in that context

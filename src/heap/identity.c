@@ -41,9 +41,10 @@ uintptr_t heap_look_up(uintptr_t address, enum intent intent, struct extent *ext
 static bool release_if_idle(struct context *context, void *account)
 {
     struct scope scope = {.context = context, .account = account};
-    if (!reclaim_choose(scope) || !launches_hold_if_idle(context))
+    struct block *block = reclaim_choose(scope);
+    if (!block || !launches_hold_if_idle(block->pool))
         return true;
-    for (struct block *block; (block = reclaim_choose(scope));)
+    while ((block = reclaim_choose(scope)))
         reclaim_block(block);
     launches_resume();
     return true;

@@ -1,93 +1,102 @@
 #include "heap/janitor.h"
 
-#include "heap/budget.h"
 #include "heap/contexts.h"
 #include "heap/launches.h"
 #include "heap/reclaim.h"
 #include "heap/upstream.h"
-#include "os/host_memory.h"
 #include "os/message.h"
 #include "os/units.h"
 
 #include <signal.h>
 
 #define TICK (100 * MILLISECOND)
-#define LONGEST_HOLD \
-    (2 * MILLISECOND) /* of launches on an idle GPU, unless one block takes longer */
+/* Of launches on an idle GPU, unless one block takes longer. */
+#define LONGEST_HOLD (2 * MILLISECOND)
 #define MOST_PATIENCE (4 * SECOND)
+
+/* How long the frees of a program that is launching get to release what is due. */
+enum { TICKS_OF_GRACE = 10 };
 
 struct round {
     uint64_t launches; /* the count one tick ago */
-    size_t host_available;
+    bool host_measured;
 };
 
-static bool is_short(const struct context *context)
+/* A shortage keeps the cache empty, so it has to be measured again even when nothing is idle. */
+static bool needs_measuring(const struct account *account)
 {
-    const struct pool *pool;
-    LL_FOREACH (context->pools, pool)
-        if (pool->cache.idle_bytes > 0 && pool->account->shortage > 0)
-            return true;
-    return false;
+    return account->idle_bytes > 0 || account->shortage > 0;
 }
 
 /* May unlock. */
 static void measure(struct context *context, struct round *round)
 {
-    upstream_measure_headroom(context);
-    struct account *accounts = context->device->accounts;
-    if (heap.pinned.idle_bytes + accounts[KIND_MANAGED].idle_bytes == 0)
-        return;
-    if (round->host_available == SIZE_MAX) {
-        heap_unlock();
-        round->host_available = host_memory_read().available;
-        heap_lock();
-        budget_note_free_memory(&heap.pinned, round->host_available);
+    struct account *device = &context->device->accounts[KIND_DEVICE];
+    struct account *managed = &context->device->accounts[KIND_MANAGED];
+    if (needs_measuring(device) || needs_measuring(managed))
+        upstream_measure_headroom(context);
+    if (!round->host_measured && (needs_measuring(&heap.pinned) || needs_measuring(managed))) {
+        round->host_measured = true;
+        upstream_measure_host(0);
     }
     /* Managed pages may be on either side. */
-    accounts[KIND_MANAGED].shortage = larger(accounts[KIND_DEVICE].shortage, heap.pinned.shortage);
+    managed->shortage = larger(device->shortage, heap.pinned.shortage);
 }
 
 /* Releases due blocks, and then lets launches go on. May unlock. */
-static void release_due(struct context *context, uint64_t longest)
+static void release_due(const struct pool *pool, uint64_t longest)
 {
     uint64_t deadline = read_clock(CLOCK_MONOTONIC) + longest;
     struct block *block;
-    while (!heap.exiting && read_clock(CLOCK_MONOTONIC) < deadline &&
-           (block = reclaim_due(context)))
+    while (!heap.exiting && read_clock(CLOCK_MONOTONIC) < deadline && (block = reclaim_due(pool)))
         reclaim_block(block);
     launches_resume();
 }
 
 /* The work may never drain, so a stall that fails costs the program a tenth of its time at most. */
-static void stall(struct context *context)
+static void stall(struct pool *pool)
 {
-    if (context->patience > 0 && read_clock(CLOCK_MONOTONIC) >= context->next_stall) {
-        if (launches_hold_until_idle(context, context->patience)) {
-            release_due(context, SECOND);
-            return;
-        }
-        context->next_stall = read_clock(CLOCK_MONOTONIC) + 10 * context->patience;
-        context->patience = smaller(4 * context->patience, MOST_PATIENCE);
+    if (read_clock(CLOCK_MONOTONIC) < pool->next_stall)
+        return;
+    pool->patience = smaller(larger(4 * pool->patience, TICK), MOST_PATIENCE);
+    if (launches_hold_until_idle(pool, pool->patience)) {
+        release_due(pool, SECOND);
+        pool->patience = 0;
     }
-    /* The first time, the program's own frees get a tick to mend the shortage. */
-    context->patience = larger(context->patience, TICK);
+    pool->next_stall = read_clock(CLOCK_MONOTONIC) + 10 * pool->patience;
 }
 
-static bool tend(struct context *context, void *argument)
+static bool has_work(const struct pool *pool)
 {
-    struct round *round = argument;
-    if (reclaim_choose((struct scope){.context = context}))
+    return !heap.exiting && !pool->context->closing && reclaim_due(pool);
+}
+
+/* May unlock. */
+static void tend_pool(struct pool *pool, const struct round *round)
+{
+    while (has_work(pool) && heap.launches_begun == round->launches && launches_hold_if_idle(pool))
+        release_due(pool, LONGEST_HOLD);
+    if (!has_work(pool)) {
+        pool->ticks_overdue = 0;
+        pool->patience = 0;
+        return;
+    }
+
+    pool->context->overdue = true;
+    pool->ticks_overdue++;
+    if (pool->account->shortage > 0 && pool->ticks_overdue > 1)
+        stall(pool);
+    else if (pool->ticks_overdue > TICKS_OF_GRACE && launches_hold_if_idle(pool))
+        release_due(pool, LONGEST_HOLD);
+}
+
+static bool tend(struct context *context, void *round)
+{
+    if (context->pools)
         measure(context, round);
-
-    while ((context->overdue = reclaim_due(context) != NULL) && !heap.exiting &&
-           !context->closing && heap.launches_begun == round->launches &&
-           launches_hold_if_idle(context))
-        release_due(context, LONGEST_HOLD);
-
-    if (is_short(context) && !heap.exiting)
-        stall(context);
-    else
-        context->patience = 0;
+    struct pool *pool;
+    LL_FOREACH (context->pools, pool)
+        tend_pool(pool, round);
     return !heap.exiting;
 }
 
@@ -96,7 +105,7 @@ static void *run(void *unused)
     pthread_setname_np(pthread_self(), "cupool");
     heap_lock();
     while (!heap.exiting) {
-        struct round round = {heap.launches_begun, SIZE_MAX};
+        struct round round = {.launches = heap.launches_begun};
         struct timespec deadline = timespec_of(read_clock(CLOCK_MONOTONIC) + TICK);
         pthread_cond_timedwait(&heap.exit_began, &heap.lock, &deadline);
         if (!heap.exiting)

@@ -1,8 +1,8 @@
 /* The one background thread. It gets idle memory to other processes when the program makes no more
  * calls: blocks that have decayed, and any while the device or the host is short of headroom.
  *
- * While the program keeps the GPU busy, it only marks the context, and the program's next free does
- * the work. It stalls the program's launches for nothing but a shortage that outlasts that. */
+ * While the program is launching, it marks the context, and the program's next free does the work.
+ * If none comes, it uses moments when the GPU is idle. Only for a shortage does it make one. */
 #pragma once
 
 /* Both may unlock. */

@@ -2,6 +2,7 @@
 
 #include "driver/context.h"
 #include "heap/captures.h"
+#include "heap/contexts.h"
 #include "os/units.h"
 
 /* A launch counts itself and then looks for a hold; a holder does the reverse. So one of the two
@@ -28,14 +29,20 @@ void launches_resume(void)
     heap.launches_held--;
 }
 
-bool launches_hold_if_idle(const struct context *context)
+static bool is_idle(struct context *user, void *pool)
+{
+    (void)pool;
+    if (!captures_unlock_to_wait())
+        return false;
+    bool idle = driver_is_idle(user->handle);
+    captures_lock_after_wait();
+    return idle;
+}
+
+bool launches_hold_if_idle(const struct pool *pool)
 {
     uint64_t ended = heap.launches_ended;
-    if (heap.launches_begun != ended || !captures_unlock_to_wait())
-        return false;
-    bool idle = driver_is_idle(context->handle);
-    captures_lock_after_wait();
-    if (!idle)
+    if (heap.launches_begun != ended || !contexts_visit_users(pool, is_idle))
         return false;
 
     heap.launches_held++;
@@ -45,18 +52,18 @@ bool launches_hold_if_idle(const struct context *context)
     return false;
 }
 
-bool launches_hold_until_idle(const struct context *context, uint64_t patience)
+bool launches_hold_until_idle(const struct pool *pool, uint64_t patience)
 {
     /* A wait that can't be given up must not hold launches back. */
     if (!driver_can_poll())
-        return launches_hold_if_idle(context);
+        return launches_hold_if_idle(pool);
 
     uint64_t deadline = read_clock(CLOCK_MONOTONIC) + patience;
     heap.launches_held++;
     bool idle;
-    while (!(idle = launches_hold_if_idle(context))) {
+    while (!(idle = launches_hold_if_idle(pool))) {
         uint64_t now = read_clock(CLOCK_MONOTONIC);
-        if (now > deadline || heap.exiting || context->closing || captures_active())
+        if (now > deadline || heap.exiting || pool->context->closing || captures_active())
             break;
         heap_wait_until(now + MILLISECOND);
     }

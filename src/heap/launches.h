@@ -1,4 +1,4 @@
-/* Finds a moment when a context has no work and can get none.
+/* Finds a moment when the users of a pool have no work and can get none.
  *
  * A release while a kernel runs would block the program's launches until that kernel ends, and for
  * good if the kernel waits for one of them. So the hooks count launches, and cupool holds new ones
@@ -7,9 +7,10 @@
 
 #include "heap/state.h"
 
-/* Both take an entered context and may unlock. If they return true, launches are held back until
- * launches_resume(). The second holds them for up to `patience`, for the work to drain. */
-bool launches_hold_if_idle(const struct context *context);
-bool launches_hold_until_idle(const struct context *context, uint64_t patience);
+/* Both take a pool of an entered context, and may unlock. If they return true, launches are held
+ * back until launches_resume(). The second holds them for up to `patience`, for the work to drain.
+ */
+bool launches_hold_if_idle(const struct pool *pool);
+bool launches_hold_until_idle(const struct pool *pool, uint64_t patience);
 
 void launches_resume(void);

@@ -31,23 +31,18 @@ struct block *reclaim_choose(struct scope scope)
     return (struct block *)worst;
 }
 
-struct block *reclaim_due(const struct context *context)
+struct block *reclaim_due(const struct pool *pool)
 {
-    uint64_t now = read_clock(CLOCK_MONOTONIC_COARSE);
-    const struct pool *pool;
-    LL_FOREACH (context->pools, pool) {
-        if (pool->cache.idle_bytes == 0)
-            continue;
-        if (budget_has_surplus(pool->account))
-            return reclaim_choose((struct scope){.context = context, .account = pool->account});
-        struct cache_entry *oldest = cache_oldest(&pool->cache, DRIVER_CHUNK);
-        if (oldest && budget_is_stranding(pool->account))
-            return (struct block *)oldest;
-        oldest = cache_oldest(&pool->cache, SIZE_MAX);
-        if (now - oldest->idle_since >= heap.options->decay)
-            return (struct block *)oldest;
-    }
-    return NULL;
+    if (pool->cache.idle_bytes == 0)
+        return NULL;
+    if (budget_has_surplus(pool->account))
+        return reclaim_choose((struct scope){.context = pool->context, .account = pool->account});
+    struct cache_entry *oldest = cache_oldest(&pool->cache, DRIVER_CHUNK);
+    if (oldest && budget_is_stranding(pool->account))
+        return (struct block *)oldest;
+    oldest = cache_oldest(&pool->cache, SIZE_MAX);
+    bool decayed = read_clock(CLOCK_MONOTONIC_COARSE) - oldest->idle_since >= heap.options->decay;
+    return decayed ? (struct block *)oldest : NULL;
 }
 
 void reclaim_block(struct block *block)
@@ -70,11 +65,17 @@ void reclaim_block(struct block *block)
     contexts_leave(pool->context);
 }
 
-void reclaim_after_wait(struct context *context)
+void reclaim_after_wait(const struct pool *freed)
 {
-    context->overdue = false;
-    for (struct block *block; (block = reclaim_due(context));)
-        reclaim_block(block);
+    /* Every device can reach the other kinds, and a free of device memory hasn't waited for all. */
+    bool device_only = freed->kind == KIND_DEVICE && heap.devices->next;
+    freed->context->overdue = false;
+    const struct pool *pool;
+    LL_FOREACH (freed->context->pools, pool) {
+        struct block *block;
+        while ((pool == freed || !device_only) && (block = reclaim_due(pool)))
+            reclaim_block(block);
+    }
 }
 
 /* One step towards a scope with nothing idle or on its way out. Returns false once there. */

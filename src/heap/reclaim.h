@@ -17,15 +17,15 @@ struct scope {
 /* The idle block in the scope that is least worth keeping, or NULL. */
 struct block *reclaim_choose(struct scope scope);
 
-/* An idle block of the context that is over a limit or has decayed, or NULL. */
-struct block *reclaim_due(const struct context *context);
+/* An idle block of the pool's kind and context that is over a limit or has decayed, or NULL. */
+struct block *reclaim_due(const struct pool *pool);
 
 /* The rest may unlock. */
 
 void reclaim_block(struct block *block);
 
-/* Releases what is due, in an entered context that has just been waited for. */
-void reclaim_after_wait(struct context *context);
+/* Follows a free in this pool: releases what is due in its context and needs no further wait. */
+void reclaim_after_wait(const struct pool *freed);
 
 /* Releases idle blocks until `size` more bytes fit under the account's limit, if they can. */
 bool reclaim_room(const struct account *account, size_t size);

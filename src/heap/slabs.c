@@ -2,13 +2,14 @@
 
 #include "driver/memory.h"
 #include "heap/blocks.h"
+#include "heap/budget.h"
 
 /* A slab of more than a chunk serves no request that is more than this many times smaller. */
 enum { LARGEST_RATIO = 16 };
 
-static struct slab_block *slab_of(const struct span *span)
+static struct slab_block *slab_of(const struct slab *slab)
 {
-    return (struct slab_block *)((char *)span->slab - offsetof(struct slab_block, slab));
+    return (struct slab_block *)((char *)slab - offsetof(struct slab_block, slab));
 }
 
 size_t slabs_piece_size(size_t requested)
@@ -16,11 +17,10 @@ size_t slabs_piece_size(size_t requested)
     return round_up(requested, DRIVER_GRAIN);
 }
 
-static bool enter_arena(struct slab_block *slab, size_t least_request)
+static bool enter_arena(struct slab_block *slab)
 {
     struct block *block = &slab->block;
-    if (!arena_add_slab(&block->pool->arena, &slab->slab, block->address, size_of(block),
-                        least_request)) {
+    if (!arena_add_slab(&block->pool->arena, &slab->slab, block->address, size_of(block))) {
         blocks_make_idle(block);
         return false;
     }
@@ -38,7 +38,7 @@ static void leave_arena(struct slab_block *slab)
 
 static void put_span(struct span *span)
 {
-    struct slab_block *slab = slab_of(span);
+    struct slab_block *slab = slab_of(span->slab);
     arena_put(&slab->block.pool->arena, span);
     if (slab->slab.taken_spans > 0 || (slab == heap.initial_slab && !slab->slab.retired))
         return;
@@ -53,7 +53,7 @@ static struct block *piece_in(struct span *span, size_t requested)
         *piece = (struct block){.entry.item.size = span->item.size,
                                 .address = span->address,
                                 .requested = requested,
-                                .pool = slab_of(span)->block.pool,
+                                .pool = slab_of(span->slab)->block.pool,
                                 .span = span,
                                 .serial = heap.last_serial + 1,
                                 .role = PIECE,
@@ -70,25 +70,40 @@ static struct block *piece_in(struct span *span, size_t requested)
 struct block *slabs_open(struct block *slab, size_t requested)
 {
     struct slab_block *opened = (struct slab_block *)slab;
-    if (!enter_arena(opened, size_of(slab) > DRIVER_CHUNK ? size_of(slab) / LARGEST_RATIO : 0))
+    if (!enter_arena(opened))
         return NULL;
     size_t size = slabs_piece_size(requested);
     return piece_in(arena_take_first(&slab->pool->arena, &opened->slab, size), requested);
 }
 
+static size_t largest_slab_for(size_t size)
+{
+    return larger(size * LARGEST_RATIO, DRIVER_CHUNK);
+}
+
+static bool may_serve(const struct slab *candidate, size_t size)
+{
+    const struct slab_block *slab = slab_of(candidate);
+    return slab == heap.initial_slab || (size_of(&slab->block) <= largest_slab_for(size) &&
+                                         budget_allows_piece(&slab->block, size));
+}
+
 struct block *slabs_take(struct pool *pool, size_t requested)
 {
     size_t size = slabs_piece_size(requested);
-    struct span *span = arena_take(&pool->arena, size, driver_alignment(size));
-    if (span)
-        return piece_in(span, requested);
-    struct block *slab = blocks_take_idle(pool, size, larger(size * LARGEST_RATIO, DRIVER_CHUNK));
-    return slab ? slabs_open(slab, requested) : NULL;
+    struct span *span = arena_take(&pool->arena, size, driver_alignment(size), may_serve);
+    if (!span) {
+        struct block *slab = blocks_take_idle(pool, size, largest_slab_for(size));
+        return slab ? slabs_open(slab, requested) : NULL;
+    }
+    if (slab_of(span->slab) != heap.initial_slab)
+        budget_add_piece(&slab_of(span->slab)->block, size);
+    return piece_in(span, requested);
 }
 
 void slabs_keep(struct block *slab)
 {
-    if (enter_arena((struct slab_block *)slab, 0))
+    if (enter_arena((struct slab_block *)slab))
         heap.initial_slab = (struct slab_block *)slab;
 }
 
@@ -113,7 +128,7 @@ void slabs_retire(struct block *slab)
 struct block *slabs_put(struct block *piece)
 {
     struct span *span = piece->span;
-    struct block *slab = &slab_of(span)->block;
+    struct block *slab = &slab_of(span->slab)->block;
     /* A forked child shares these pages and may still read them. The driver would leave them to
      * the child and pin others. */
     if (piece->serial <= heap.last_serial_before_fork)

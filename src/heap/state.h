@@ -45,6 +45,7 @@ struct device {
     struct account accounts[KIND_COUNT]; /* but for pinned memory, which is the process's */
     CUcontext primary;
     unsigned primary_retains;
+    bool primary_changing; /* a thread is retaining, releasing or resetting it */
 };
 
 struct context {
@@ -59,8 +60,7 @@ struct context {
     unsigned entered;
     bool closing;
 
-    bool overdue;                  /* the janitor saw blocks that the next free should release */
-    uint64_t patience, next_stall; /* the janitor's, while the device is short of headroom */
+    bool overdue; /* the janitor saw blocks that the next free should release */
     _Atomic(CUstream) fill_stream;
 };
 
@@ -73,6 +73,10 @@ struct pool {
     struct cache cache; /* whole blocks; in a pinned pool, empty slabs */
     struct arena arena; /* slabs in use */
     struct slab_block *slabs;
+
+    /* The janitor's. */
+    unsigned ticks_overdue;
+    uint64_t patience, next_stall;
 };
 
 enum role {
@@ -86,7 +90,7 @@ enum state { LIVE, FREEING, IDLE };
 struct block {
     struct cache_entry entry; /* first, so that the two convert */
     uintptr_t address;
-    size_t requested; /* of a slab: by the piece that brought it into use */
+    size_t requested; /* of a slab: by its smallest piece since it was last empty */
     struct pool *pool;
     union {
         struct chunk *chunk; /* of a small, whole block of device memory */
@@ -110,6 +114,7 @@ struct heap {
     const struct options *options;
     unsigned pooled_kinds;
     bool exiting;
+    struct heap *inherited; /* never read: it keeps a child's leak checker quiet */
 
     struct device *devices;
     struct context *contexts;

@@ -107,8 +107,7 @@ CUresult heap_destroy_context(CUcontext handle, teardown_call *real)
 static CUresult end_primary(int ordinal, bool is_release, teardown_call *real, uintptr_t argument)
 {
     heap_lock();
-    struct device *device;
-    LL_SEARCH_SCALAR(heap.devices, device, ordinal, ordinal);
+    struct device *device = contexts_claim_primary(ordinal);
     CUcontext handle = device ? device->primary : NULL;
     /* Libraries release all the time. Only the last release may wait for other threads. */
     bool others_retain = is_release && device && device->primary_retains > 1;
@@ -121,8 +120,9 @@ static CUresult end_primary(int ordinal, bool is_release, teardown_call *real, u
     bool gone = result == CUDA_SUCCESS && (!is_release || !driver_primary_is_active(ordinal));
 
     heap_lock();
-    /* Two releases may reach the driver in the other order. */
+    /* The count is too high if a release has bypassed the hooks. */
     conclude(gone && others_retain ? close_handle(handle) : context, gone);
+    contexts_unclaim_primary(device);
     heap_unlock();
     return result;
 }

@@ -61,16 +61,22 @@ static CUresult reserve_or_squeeze(struct order order, size_t rounded, struct bl
     return result;
 }
 
-/* Pinning past a cgroup's limit gets no error to recover from, so room is made beforehand. */
-static void make_room_on_host(size_t size)
+void upstream_measure_host(size_t wanted)
 {
     heap_unlock();
     size_t available = host_memory_read().available;
     heap_lock();
-    budget_note_free_memory(&heap.pinned, excess(available, size));
-    heap.pinned.shortage += excess(size, available);
+    heap.pinned.shortage = excess(heap.pinned.headroom + wanted, available);
+}
+
+/* Pinning past a cgroup's limit gets no error to recover from, so the last quarter of the headroom
+ * counts as out of memory. */
+static void make_room_on_host(size_t size)
+{
+    size_t bearable = heap.pinned.headroom - heap.pinned.headroom / 4;
     struct scope pinned = {.account = &heap.pinned};
-    for (struct block *idle; heap.pinned.shortage > 0 && (idle = reclaim_choose(pinned));)
+    upstream_measure_host(size);
+    for (struct block *idle; heap.pinned.shortage > bearable && (idle = reclaim_choose(pinned));)
         reclaim_block(idle);
 }
 
@@ -128,5 +134,6 @@ void upstream_measure_headroom(struct context *context)
     heap_unlock();
     size_t free_bytes = driver_free_memory(context->handle);
     heap_lock();
-    budget_note_free_memory(&context->device->accounts[KIND_DEVICE], free_bytes);
+    struct account *account = &context->device->accounts[KIND_DEVICE];
+    account->shortage = excess(account->headroom, free_bytes);
 }

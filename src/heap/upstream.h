@@ -9,3 +9,6 @@ CUresult upstream_allocate(struct pool *pool, size_t requested, bool pooled, str
 
 /* Asks how much the device of an entered context has free. May unlock. */
 void upstream_measure_headroom(struct context *context);
+
+/* Asks how much the host has free, and counts `wanted` more bytes as taken. May unlock. */
+void upstream_measure_host(size_t wanted);

@@ -105,22 +105,24 @@ static CUresult creates_context(struct call *call)
     return result;
 }
 
+static CUresult retain(struct call *call, CUdevice ordinal, bool green)
+{
+    struct device *device = heap_retaining(ordinal);
+    CUresult result = needs_memory(call);
+    heap_retained(device, result == CUDA_SUCCESS ? *(CUcontext *)call->words[0] : NULL, green);
+    return result;
+}
+
 /* (&context, device) */
 static CUresult retains_primary(struct call *call)
 {
-    CUresult result = needs_memory(call);
-    if (result == CUDA_SUCCESS)
-        heap_primary_retained((CUdevice)call->words[1], *(CUcontext *)call->words[0]);
-    return result;
+    return retain(call, (CUdevice)call->words[1], false);
 }
 
 /* (&context, resources, device, flags). Measured: the handle serves as a CUcontext too. */
 static CUresult creates_green(struct call *call)
 {
-    CUresult result = needs_memory(call);
-    if (result == CUDA_SUCCESS)
-        heap_green_created((CUdevice)call->words[2], *(CUcontext *)call->words[0]);
-    return result;
+    return retain(call, (CUdevice)call->words[2], true);
 }
 
 static CUresult destroys_green(struct call *call)

@@ -117,12 +117,16 @@
     RULED(cuMipmappedArrayCreate, needs_memory) \
     RULED(cuCtxSetLimit, needs_memory) \
     RULED(cuEventCreate, needs_memory) \
+    RULED(cuExternalMemoryGetMappedBuffer, needs_memory) \
+    RULED(cuExternalMemoryGetMappedMipmappedArray, needs_memory) \
     RULED(cuGraphAddMemAllocNode, needs_memory) \
     RULED(cuGraphExecUpdate_v2, needs_memory) \
     RULED(cuGraphInstantiate, needs_memory) \
     RULED(cuGraphInstantiate_v2, needs_memory) \
     RULED(cuGraphInstantiateWithFlags, needs_memory) \
     RULED(cuGreenCtxStreamCreate, needs_memory) \
+    RULED(cuGraphicsMapResources, needs_memory) \
+    RULED(cuGraphicsMapResources_ptsz, needs_memory) \
     RULED(cuIpcOpenMemHandle, needs_memory) \
     RULED(cuIpcOpenMemHandle_v2, needs_memory) \
     RULED(cuMemCreate, needs_memory) \
@@ -160,6 +164,15 @@
     RULED(cuGraphAddKernelNode_v2, needs_memory) \
     RULED(cuGraphAddNode, needs_memory) \
     RULED(cuGraphAddNode_v2, needs_memory) \
+    RULED(cuGraphExecKernelNodeSetParams, needs_memory) \
+    RULED(cuGraphExecKernelNodeSetParams_v2, needs_memory) \
+    RULED(cuGraphExecNodeSetParams, needs_memory) \
+    RULED(cuGraphKernelNodeSetParams, needs_memory) \
+    RULED(cuGraphKernelNodeSetParams_v2, needs_memory) \
+    RULED(cuGraphNodeSetParams, needs_memory) \
+    RULED(cuOccupancyAvailableDynamicSMemPerBlock, needs_memory) \
+    RULED(cuOccupancyMaxActiveClusters, needs_memory) \
+    RULED(cuOccupancyMaxPotentialClusterSize, needs_memory) \
     RULED(cuOccupancyMaxActiveBlocksPerMultiprocessor, needs_memory) \
     RULED(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, needs_memory) \
     RULED(cuOccupancyMaxPotentialBlockSize, needs_memory) \

@@ -90,6 +90,9 @@ bool parse_amount(const char *text, struct amount *amount)
     uint64_t bytes;
     if (!apply_unit(number, *unit ? unit : "b", size_units, &bytes))
         return false;
+    /* Whoever writes 2 or 512 has left out a G, an M or a %. */
+    if (*unit == '\0' && bytes > 0 && bytes < KIB)
+        return false;
     *amount = (struct amount){.bytes = bytes};
     return true;
 }

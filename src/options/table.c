@@ -39,6 +39,9 @@ static bool parse_kinds(const char *text, void *field)
 static bool parse_target(const char *text, void *field)
 {
     struct report_target *target = field;
+    /* These name a form, and no one who writes them wants a file of that name. */
+    if (is_one_of(text, "json text"))
+        return false;
     if (is_one_of(text, "auto"))
         target->where = REPORT_RANK_0;
     else if (is_one_of(text, "stderr " YES))
@@ -103,7 +106,7 @@ static bool parse_fill(const char *text, void *field)
 static const struct option_syntax kinds = {parse_kinds, "a list of kinds",
                                            "all, none, or some of device,pinned,managed,async"};
 static const struct option_syntax target = {parse_target, "a destination",
-                                            "auto, stderr, off or a path"};
+                                            "auto, stderr, off, or a path such as report.json"};
 static const struct option_syntax size = {parse_size, "a size", "0, 512M, 1.5G or 5%"};
 static const struct option_syntax limit = {parse_limit, "a size above zero",
                                            "512M, 1.5G, 80% or none"};

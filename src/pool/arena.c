@@ -5,6 +5,7 @@
 struct demand {
     size_t size;
     size_t alignment;
+    slab_filter *accept;
 };
 
 static void offer(struct arena *arena, struct span *span)
@@ -67,13 +68,13 @@ static bool fits(const struct bin_item *item, const void *argument)
 {
     const struct span *span = (const struct span *)item;
     const struct demand *demand = argument;
-    return demand->size >= span->slab->least_request &&
-           padding(span, demand->alignment) + demand->size <= item->size;
+    return padding(span, demand->alignment) + demand->size <= item->size &&
+           (!demand->accept || demand->accept(span->slab, demand->size));
 }
 
-struct span *arena_take(struct arena *arena, size_t size, size_t alignment)
+struct span *arena_take(struct arena *arena, size_t size, size_t alignment, slab_filter *accept)
 {
-    struct demand demand = {size, alignment};
+    struct demand demand = {size, alignment, accept};
     struct span *span = (struct span *)bins_find(&arena->free_spans, size, SIZE_MAX, fits, &demand);
     if (!span)
         return NULL;
@@ -110,14 +111,13 @@ void arena_put(struct arena *arena, struct span *span)
     offer(arena, span);
 }
 
-bool arena_add_slab(struct arena *arena, struct slab *slab, uintptr_t address, size_t size,
-                    size_t least_request)
+bool arena_add_slab(struct arena *arena, struct slab *slab, uintptr_t address, size_t size)
 {
     struct span *span = malloc(sizeof *span);
     if (!span)
         return false;
     *span = (struct span){.item.size = size, .slab = slab, .address = address};
-    *slab = (struct slab){.lowest = span, .least_request = least_request};
+    *slab = (struct slab){.lowest = span};
     offer(arena, span);
     return true;
 }

@@ -19,8 +19,7 @@ struct span {
 struct slab {
     struct span *lowest;
     size_t taken_spans;
-    size_t least_request; /* keeps a small, long-lived span from pinning a huge slab */
-    bool retired;         /* hands out nothing more */
+    bool retired; /* hands out nothing more */
 };
 
 struct arena {
@@ -28,16 +27,18 @@ struct arena {
 };
 
 /* Returns false if the host is out of memory. */
-bool arena_add_slab(struct arena *arena, struct slab *slab, uintptr_t address, size_t size,
-                    size_t least_request);
+bool arena_add_slab(struct arena *arena, struct slab *slab, uintptr_t address, size_t size);
 
 /* Forgets the slab and all its spans, taken ones too. */
 void arena_remove_slab(struct arena *arena, struct slab *slab);
 
 void arena_retire_slab(struct arena *arena, struct slab *slab);
 
-/* A span of at least `size` bytes, or NULL. `alignment` is a power of two. */
-struct span *arena_take(struct arena *arena, size_t size, size_t alignment);
+typedef bool slab_filter(const struct slab *slab, size_t size);
+
+/* A span of at least `size` bytes, or NULL. `alignment` is a power of two. `accept`, unless it is
+ * NULL, says which slabs may serve. */
+struct span *arena_take(struct arena *arena, size_t size, size_t alignment, slab_filter *accept);
 
 /* The first `size` bytes of a slab from which nothing is taken. It can't fail. */
 struct span *arena_take_first(struct arena *arena, struct slab *slab, size_t size);

@@ -1,6 +1,8 @@
 /* Contexts that go, and take their memory with them. */
 #include "parity/scenario.h"
 
+#include <pthread.h>
+
 static CUdeviceptr abandoned[KIND_COUNT];
 
 static void leave_live_and_idle_blocks(void)
@@ -87,6 +89,29 @@ SCENARIO(only_the_last_detach_takes_the_blocks)
     MUST(detach_context(context));
     MUST(create_context(&context, 0, 0));
     check_that_all_is_new();
+}
+
+static void *retain_use_and_release(void *rounds)
+{
+    for (uintptr_t round = 0; round < (uintptr_t)rounds; round++) {
+        use_device(0);
+        FOR_EACH_KIND (kind) {
+            CUdeviceptr block = allocate(kind, 4096);
+            paint(block, 1, 4096);
+            MUST(try_free(kind, block));
+        }
+        MUST(cuCtxSetCurrent(NULL) || cuDevicePrimaryCtxRelease(0));
+    }
+    return NULL;
+}
+
+/* A real context takes too long to create for the race to be run often. */
+SCENARIO(a_retain_may_race_with_the_last_release)
+{
+    pthread_t thread;
+    MUST(pthread_create(&thread, NULL, retain_use_and_release, (void *)5000));
+    retain_use_and_release((void *)5000);
+    SHOW(pthread_join(thread, NULL));
 }
 
 /* Run with no decay time, so that the janitor is at work when the context goes. */

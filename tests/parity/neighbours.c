@@ -37,12 +37,31 @@ static void leave_half_the_card_idle(void)
         MUST(cuMemFree(blocks[i]));
 }
 
-/* These two run with a decay of half a second. */
+/* These three run with a decay of half a second. */
 SCENARIO(a_sleeping_program_gives_memory_back)
 {
     leave_half_the_card_idle();
     sleep_for(SECOND / 2 + 2 * SECOND);
     SHOW(scenario_wait(scenario_spawn("neighbour_that_asks_once", NULL, false)));
+}
+
+static void do_nothing(void *unused)
+{
+    (void)unused;
+}
+
+SCENARIO(a_program_that_launches_now_and_then_gives_memory_back)
+{
+    use_device(0);
+    warm(KIND_DEVICE, total_memory() / 2);
+    CUstream stream = new_stream();
+    pid_t neighbour = 0;
+    for (int step = 0; neighbour == 0 || waitpid(neighbour, NULL, WNOHANG) == 0; step++) {
+        MUST(cuLaunchHostFunc(stream, do_nothing, NULL) || cuStreamSynchronize(stream));
+        sleep_for(SECOND / 20);
+        if (step == 50)
+            neighbour = scenario_spawn("neighbour_that_asks_once", NULL, false);
+    }
 }
 
 SCENARIO(a_busy_program_gives_memory_back_in_its_frees)

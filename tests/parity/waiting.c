@@ -157,6 +157,38 @@ SCENARIO(decay_does_not_block_launches)
     SHOW(gate_timed_out);
 }
 
+/* Run with a short decay. A real free of this memory would wait for the second device. */
+SCENARIO(releasing_shared_memory_does_not_wait_on_another_device)
+{
+    CUcontext first = use_device(0);
+    FOR_EACH_KIND (kind)
+        warm(kind, 4 * MIB);
+    use_device(1);
+    CUstream stream = new_stream();
+    MUST(cuLaunchHostFunc(stream, wait_at_gate, NULL));
+    MUST(cuCtxSetCurrent(first));
+    sleep_for(SECOND / 2);
+    SHOW(free_memory() > 0);
+    warm(KIND_DEVICE, 4 * MIB);
+    delay(new_stream());
+    gate_open = true;
+    MUST(cuStreamSynchronize(stream));
+    SHOW(gate_timed_out);
+}
+
+/* Run with a device limit of 910 MiB, which has room for the request but not for its size class. */
+SCENARIO(allocation_does_not_wait_for_the_sake_of_rounding)
+{
+    use_device(0);
+    warm(KIND_DEVICE, 844 * MIB);
+    CUstream stream = new_stream();
+    MUST(cuLaunchHostFunc(stream, wait_at_gate, NULL));
+    allocate(KIND_DEVICE, 66 * MIB);
+    gate_open = true;
+    MUST(cuStreamSynchronize(stream));
+    SHOW(gate_timed_out);
+}
+
 static void allocate_in_callback(void *block)
 {
     FOR_EACH_KIND (kind)

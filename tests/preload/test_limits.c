@@ -104,6 +104,39 @@ static void frees_leave_the_headroom_free(enum kind kind)
     assert_in_range(all - reserved(kind), GIB, 2 * GIB);
 }
 
+static void pooling_resumes_when_a_shortage_ends(enum kind kind)
+{
+    use_device(0);
+    CUdeviceptr ballast;
+    MUST(cuMemAllocAsync(&ballast, free_memory() - 16 * MIB, NULL));
+    warm(kind, 4096);
+    while (reserved(kind) > (kind == KIND_DEVICE ? total_memory() - 80 * MIB : 0))
+        sleep_for(10 * MILLISECOND);
+    MUST(cuMemFreeAsync(ballast, NULL));
+
+    /* Frees alone would need 100,000 rounds to pay off the shortage. */
+    int round = 0;
+    for (; reserved(kind) == 0 && round < 1000; round++) {
+        sleep_for(10 * MILLISECOND);
+        warm(kind, 4096);
+    }
+    assert_true(round < 1000);
+}
+
+static void small_survivors_keep_no_more_than_the_slack(enum kind kind)
+{
+    start_with("CUPOOL_SLACK", "100M");
+    CUdeviceptr large[8];
+    for (size_t i = 0; i < LENGTH(large); i++) {
+        large[i] = allocate(kind, 65 * MIB);
+        allocate(kind, 6 * MIB);
+    }
+    for (size_t i = 0; i < LENGTH(large); i++)
+        MUST(try_free(kind, large[i]));
+    assert_out_of_memory(kind, 2 * TIB);
+    assert_in_range(reserved(kind), 48 * MIB, 148 * MIB);
+}
+
 static void a_reset_past_the_hooks_is_noticed(enum kind kind)
 {
     use_device(0);
@@ -140,6 +173,9 @@ int main(void)
         FOR_KIND(an_empty_initial_slab_makes_way_under_a_limit, PINNED),
         FOR_KIND(a_full_card_flushes_and_retries_at_the_exact_size, DEVICE),
         FOR_KIND(frees_leave_the_headroom_free, DEVICE),
+        FOR_KIND(pooling_resumes_when_a_shortage_ends, DEVICE),
+        FOR_KIND(pooling_resumes_when_a_shortage_ends, MANAGED),
+        FOR_KIND(small_survivors_keep_no_more_than_the_slack, PINNED),
         FOR_EVERY_KIND(a_reset_past_the_hooks_is_noticed),
         FOR_KIND(a_free_past_the_hooks_is_noticed_when_the_address_returns, DEVICE),
     };

@@ -188,7 +188,7 @@ static void small_pinned_blocks_share_a_slab(enum kind kind)
 
 static void a_large_slab_is_split_but_not_for_crumbs(enum kind kind)
 {
-    use_device(0);
+    start_with("CUPOOL_SLACK", "1G");
     warm(kind, 64 * MIB);
     for (int i = 0; i < 7; i++)
         allocate(kind, 8 * MIB);

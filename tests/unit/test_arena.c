@@ -12,7 +12,7 @@ static int add_slab(void **state)
 {
     (void)state;
     arena = (struct arena){0};
-    return !arena_add_slab(&arena, &slab, BASE, 16 * MIB, 0);
+    return !arena_add_slab(&arena, &slab, BASE, 16 * MIB);
 }
 
 static int remove_slab(void **state)
@@ -26,41 +26,41 @@ TEST(freed_neighbours_join_up)
 {
     struct span *spans[4];
     for (size_t i = 0; i < 4; i++)
-        spans[i] = arena_take(&arena, 4 * MIB, 512);
-    assert_null(arena_take(&arena, 512, 512));
+        spans[i] = arena_take(&arena, 4 * MIB, 512, NULL);
+    assert_null(arena_take(&arena, 512, 512, NULL));
     arena_put(&arena, spans[0]);
     arena_put(&arena, spans[2]);
-    assert_null(arena_take(&arena, 8 * MIB, 512));
+    assert_null(arena_take(&arena, 8 * MIB, 512, NULL));
     arena_put(&arena, spans[1]);
-    assert_int_equal(arena_take(&arena, 12 * MIB, 512)->address, BASE);
+    assert_int_equal(arena_take(&arena, 12 * MIB, 512, NULL)->address, BASE);
 }
 
 TEST(the_smallest_hole_that_fits_is_used)
 {
-    struct span *large = arena_take(&arena, MIB, 512);
-    arena_take(&arena, 512, 512);
-    struct span *small = arena_take(&arena, 4 * KIB, 512);
-    arena_take(&arena, 512, 512);
+    struct span *large = arena_take(&arena, MIB, 512, NULL);
+    arena_take(&arena, 512, 512, NULL);
+    struct span *small = arena_take(&arena, 4 * KIB, 512, NULL);
+    arena_take(&arena, 512, 512, NULL);
     uintptr_t address = small->address;
     arena_put(&arena, small);
     arena_put(&arena, large);
-    assert_int_equal(arena_take(&arena, 3 * KIB, 512)->address, address);
+    assert_int_equal(arena_take(&arena, 3 * KIB, 512, NULL)->address, address);
 }
 
 TEST(padding_for_alignment_is_not_lost)
 {
-    arena_take(&arena, 512, 512);
-    assert_int_equal(arena_take(&arena, 14 * MIB, 2 * MIB)->address, BASE + 2 * MIB);
-    assert_int_equal(arena_take(&arena, 2 * MIB - 512, 512)->address, BASE + 512);
+    arena_take(&arena, 512, 512, NULL);
+    assert_int_equal(arena_take(&arena, 14 * MIB, 2 * MIB, NULL)->address, BASE + 2 * MIB);
+    assert_int_equal(arena_take(&arena, 2 * MIB - 512, 512, NULL)->address, BASE + 512);
 }
 
 TEST(a_retired_slab_hands_out_nothing)
 {
-    struct span *span = arena_take(&arena, MIB, 512);
+    struct span *span = arena_take(&arena, MIB, 512, NULL);
     arena_retire_slab(&arena, &slab);
-    assert_null(arena_take(&arena, 512, 512));
+    assert_null(arena_take(&arena, 512, 512, NULL));
     arena_put(&arena, span);
-    assert_null(arena_take(&arena, 512, 512));
+    assert_null(arena_take(&arena, 512, 512, NULL));
     assert_int_equal(slab.taken_spans, 0);
 }
 
@@ -93,7 +93,7 @@ TEST(random_use_keeps_the_slab_tiled)
             *span = NULL;
             live--;
         } else {
-            *span = arena_take(&arena, size, alignment);
+            *span = arena_take(&arena, size, alignment, NULL);
         }
         if (*span) {
             assert_int_equal((*span)->item.size, size);

@@ -71,8 +71,8 @@ TEST(a_size_may_be_spelled_in_many_ways)
 
 TEST(a_bad_size_gets_one_line_and_the_default)
 {
-    FOR_EACH (value, "1,5G", "-1", "2X", "G", "1.5", "2 G B", "1e9", "0x10", "101%", "1.2.3M", "0",
-              "99999999999999999999", "9999999999T", "2G\nrm") {
+    FOR_EACH (value, "1,5G", "-1", "2X", "G", "1.5", "2 G B", "1e9", "0x10", "101%", "2", "512",
+              "1.2.3M", "0", "99999999999999999999", "9999999999T", "2G\nrm") {
         read_with("CUPOOL_PINNED_LIMIT", *value);
         assert_one_line_with("CUPOOL_PINNED_LIMIT=", "512M, 1.5G, 80% or none");
         assert_int_equal(options.pinned_limit.bytes, UNLIMITED);
@@ -131,6 +131,8 @@ TEST(a_switch_is_not_taken_for_a_path)
         read_with("CUPOOL_STATS", *value);
         assert_int_equal(options.stats.where, REPORT_OFF);
     }
+    read_with("CUPOOL_STATS", "JSON");
+    assert_one_line_with("CUPOOL_STATS", "report.json");
     read_with("CUPOOL_STATS", " My Report.json\r");
     assert_string_equal(options.stats.path, "My Report.json");
 }
