@@ -59,7 +59,8 @@ string(REPLACE ";" " " emulator "${CMAKE_CROSSCOMPILING_EMULATOR}")
 
 function(add_python_test name driver)
   add_test(NAME ${name}_${driver} COMMAND env python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
-  set(settings TEST_BUILD=${PROJECT_BINARY_DIR} TEST_DRIVER=${driver} TEST_EMULATOR=${emulator})
+  set(settings TEST_BUILD=${PROJECT_BINARY_DIR} TEST_DRIVER=${driver} TEST_EMULATOR=${emulator}
+      TEST_SANITIZERS=${CUPOOL_SANITIZE})
   set_tests_properties(${name}_${driver} PROPERTIES
     ENVIRONMENT "${settings};${sanitizer_settings}" SKIP_RETURN_CODE 77 LABELS ${driver} TIMEOUT 1800)
   if(driver STREQUAL gpu)

@@ -23,6 +23,10 @@ EMULATOR = shlex.split(os.environ.get("TEST_EMULATOR", ""))
 LIBRARY = Path(os.environ.get("TEST_LIBRARY", BUILD / "libcupool.so"))
 SKIPPED = 77
 
+# A sanitizer's own locks don't survive a fork while another thread is in malloc.
+NO_THREAD = {"CUPOOL_DECAY": "never", "CUPOOL_HEADROOM": "0"}
+FOR_FORKS = NO_THREAD if os.environ.get("TEST_SANITIZERS") else {}
+
 RANK_VARIABLES = ("RANK", "OMPI_", "MV2_", "PMI", "SLURM_")
 
 

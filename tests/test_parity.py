@@ -35,6 +35,8 @@ SETUPS = {
     "a_busy_program_that_never_frees_yields_to_a_growing_neighbour": Setup(
         NO_DECAY, ("gpu", "sim")
     ),
+    "a_child_finds_no_lock_held": Setup(harness.FOR_FORKS),
+    "a_child_shares_pinned_pages_and_writes_no_report": Setup(harness.FOR_FORKS),
     "a_child_keeps_pinned_pages_that_the_parent_frees": Setup(drivers=GPU),
     "a_neighbour_may_ask_for_a_large_block_at_once": Setup(SHARED_GPU),
     "a_program_that_launches_now_and_then_gives_memory_back": Setup(HALF_SECOND_DECAY),

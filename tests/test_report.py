@@ -157,7 +157,7 @@ class Destination(harness.TestCase):
 
     def test_a_forked_child_writes_no_second_report(self):
         command = scenario("a_child_shares_pinned_pages_and_writes_no_report")
-        self.assertEqual(harness.run(command).err.count("cupool:"), 1)
+        self.assertEqual(harness.run(command, env=harness.FOR_FORKS).err.count("cupool:"), 1)
 
     def test_a_child_that_starts_cuda_gets_its_own_report(self):
         files = self.files_after("r.json", scenario("a_child_may_start_cuda_itself"))

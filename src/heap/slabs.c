@@ -17,15 +17,12 @@ size_t slabs_piece_size(size_t requested)
     return round_up(requested, DRIVER_GRAIN);
 }
 
-static bool enter_arena(struct slab_block *slab)
+static struct slab_block *enter_arena(struct block *block)
 {
-    struct block *block = &slab->block;
-    if (!arena_add_slab(&block->pool->arena, &slab->slab, block->address, size_of(block))) {
-        blocks_make_idle(block);
-        return false;
-    }
+    struct slab_block *slab = (struct slab_block *)block;
+    arena_add_slab(&block->pool->arena, &slab->slab, block->address, size_of(block));
     DL_PREPEND(block->pool->slabs, slab);
-    return true;
+    return slab;
 }
 
 static void leave_arena(struct slab_block *slab)
@@ -69,9 +66,7 @@ static struct block *piece_in(struct span *span, size_t requested)
 
 struct block *slabs_open(struct block *slab, size_t requested)
 {
-    struct slab_block *opened = (struct slab_block *)slab;
-    if (!enter_arena(opened))
-        return NULL;
+    struct slab_block *opened = enter_arena(slab);
     size_t size = slabs_piece_size(requested);
     return piece_in(arena_take_first(&slab->pool->arena, &opened->slab, size), requested);
 }
@@ -103,8 +98,7 @@ struct block *slabs_take(struct pool *pool, size_t requested)
 
 void slabs_keep(struct block *slab)
 {
-    if (enter_arena((struct slab_block *)slab))
-        heap.initial_slab = (struct slab_block *)slab;
+    heap.initial_slab = enter_arena(slab);
 }
 
 bool slabs_give_up_kept(void)
@@ -148,7 +142,7 @@ struct block *slabs_piece_around(struct block *slab, uintptr_t address)
 void slabs_forget(struct block *slab)
 {
     struct slab_block *forgotten = (struct slab_block *)slab;
-    for (struct span *span = forgotten->slab.lowest; span; span = span->above) {
+    for (struct span *span = &forgotten->slab.lowest; span; span = span->above) {
         if (!span->taken)
             continue;
         struct block *piece = blocks_at(span->address);

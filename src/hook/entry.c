@@ -20,9 +20,10 @@ static CUresult reroute(CUresult result, const char *name, void **function)
         return result;
     *function = route_to_hook(*function);
 
-    /* This function has one version only. If it isn't the one that dlsym gives, a tool is handing
-     * out wrappers, and cupool would see some of a program's calls but not others. */
-    if (strcmp(name, "cuMemFreeHost") == 0 && !route_is_hook(*function))
+    /* Every version of these two is hooked. If one isn't the function that dlsym gives, a tool is
+     * handing out wrappers, and cupool would see some of a program's calls but not others. */
+    bool must_match = strcmp(name, "cuGetProcAddress") == 0 || strcmp(name, "cuMemFreeHost") == 0;
+    if (must_match && !route_is_hook(*function))
         heap_stand_aside();
     return result;
 }

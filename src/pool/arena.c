@@ -91,8 +91,8 @@ struct span *arena_take(struct arena *arena, size_t size, size_t alignment, slab
 
 struct span *arena_take_first(struct arena *arena, struct slab *slab, size_t size)
 {
-    withdraw(arena, slab->lowest);
-    return take_front(arena, slab->lowest, size);
+    withdraw(arena, &slab->lowest);
+    return take_front(arena, &slab->lowest, size);
 }
 
 void arena_put(struct arena *arena, struct span *span)
@@ -111,20 +111,15 @@ void arena_put(struct arena *arena, struct span *span)
     offer(arena, span);
 }
 
-bool arena_add_slab(struct arena *arena, struct slab *slab, uintptr_t address, size_t size)
+void arena_add_slab(struct arena *arena, struct slab *slab, uintptr_t address, size_t size)
 {
-    struct span *span = malloc(sizeof *span);
-    if (!span)
-        return false;
-    *span = (struct span){.item.size = size, .slab = slab, .address = address};
-    *slab = (struct slab){.lowest = span};
-    offer(arena, span);
-    return true;
+    *slab = (struct slab){.lowest = {.item.size = size, .slab = slab, .address = address}};
+    offer(arena, &slab->lowest);
 }
 
 void arena_retire_slab(struct arena *arena, struct slab *slab)
 {
-    for (struct span *span = slab->lowest; span; span = span->above)
+    for (struct span *span = &slab->lowest; span; span = span->above)
         if (!span->taken)
             withdraw(arena, span);
     slab->retired = true;
@@ -133,16 +128,13 @@ void arena_retire_slab(struct arena *arena, struct slab *slab)
 void arena_remove_slab(struct arena *arena, struct slab *slab)
 {
     arena_retire_slab(arena, slab);
-    while (slab->lowest) {
-        struct span *span = slab->lowest;
-        slab->lowest = span->above;
-        free(span);
-    }
+    while (slab->lowest.above)
+        absorb_above(&slab->lowest);
 }
 
-struct span *arena_span_at(const struct slab *slab, uintptr_t address)
+struct span *arena_span_at(struct slab *slab, uintptr_t address)
 {
-    struct span *span = slab->lowest;
+    struct span *span = &slab->lowest;
     while (span && address - span->address >= span->item.size)
         span = span->above;
     return span;

@@ -17,7 +17,7 @@ struct span {
 };
 
 struct slab {
-    struct span *lowest;
+    struct span lowest; /* is never absorbed, so it needs no allocation */
     size_t taken_spans;
     bool retired; /* hands out nothing more */
 };
@@ -26,8 +26,7 @@ struct arena {
     struct bins free_spans;
 };
 
-/* Returns false if the host is out of memory. */
-bool arena_add_slab(struct arena *arena, struct slab *slab, uintptr_t address, size_t size);
+void arena_add_slab(struct arena *arena, struct slab *slab, uintptr_t address, size_t size);
 
 /* Forgets the slab and all its spans, taken ones too. */
 void arena_remove_slab(struct arena *arena, struct slab *slab);
@@ -46,4 +45,4 @@ struct span *arena_take_first(struct arena *arena, struct slab *slab, size_t siz
 void arena_put(struct arena *arena, struct span *span);
 
 /* The span, taken or free, that holds `address`. Takes time linear in the slab's spans. */
-struct span *arena_span_at(const struct slab *slab, uintptr_t address);
+struct span *arena_span_at(struct slab *slab, uintptr_t address);

@@ -62,6 +62,8 @@ static void fill_slot(struct worker *worker, struct slot *slot)
     struct random *random = &worker->random;
     enum kind kind =
         random_below(random, 2) ? KIND_DEVICE : (enum kind)(1 + random_below(random, 2));
+    if (kind == KIND_MANAGED && run.under_pressure)
+        kind = KIND_DEVICE;
     /* Managed pages move slowly. */
     unsigned most_bits =
         kind == KIND_MANAGED ? (unsigned)smaller(run.largest_bits, 17) : run.largest_bits;
@@ -145,13 +147,21 @@ static void start_context(struct worker *workers)
     }
 }
 
+/* Managed memory goes first: touching it on a full card can fault or hang the GPU. */
+static CUdeviceptr fill_the_card(struct worker *workers)
+{
+    for (struct worker *worker = workers; worker < workers + MOST_THREADS; worker++)
+        for (struct slot *slot = worker->slots; slot < worker->slots + SLOTS; slot++)
+            if (slot->address && slot->kind == KIND_MANAGED)
+                empty_slot(worker, slot);
+    return allocate(KIND_DEVICE, (free_memory() - 8 * MIB) / (2 * MIB) * (2 * MIB));
+}
+
 static void play_round(struct worker *workers, int round)
 {
     run.threads = run.injecting || round == 2 ? 1 : MOST_THREADS;
     run.under_pressure = round % 3 == 1;
-    CUdeviceptr ballast = 0;
-    if (run.under_pressure)
-        ballast = allocate(KIND_DEVICE, (free_memory() - 8 * MIB) / (2 * MIB) * (2 * MIB));
+    CUdeviceptr ballast = run.under_pressure ? fill_the_card(workers) : 0;
     for (size_t i = 0; i < run.threads; i++)
         MUST(pthread_create(&workers[i].thread, NULL, work, &workers[i]));
     for (size_t i = 0; i < run.threads; i++)

@@ -12,7 +12,8 @@ static int add_slab(void **state)
 {
     (void)state;
     arena = (struct arena){0};
-    return !arena_add_slab(&arena, &slab, BASE, 16 * MIB);
+    arena_add_slab(&arena, &slab, BASE, 16 * MIB);
+    return 0;
 }
 
 static int remove_slab(void **state)
@@ -68,7 +69,7 @@ static size_t count_taken_and_check_tiling(void)
 {
     size_t taken = 0;
     uintptr_t address = BASE;
-    for (const struct span *span = slab.lowest; span; span = span->above) {
+    for (const struct span *span = &slab.lowest; span; span = span->above) {
         assert_int_equal(span->address, address);
         assert_true(!span->above || span->above->below == span);
         assert_true(span->taken || !span->above || span->above->taken);
