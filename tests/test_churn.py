@@ -21,7 +21,8 @@ class Churn(harness.TestCase):
 
     def test_with_the_defaults(self):
         run = self.churn(1, OPERATIONS)
-        self.assertGreater(run.pool("device")["failures"], 0, "there was no memory pressure")
+        self.assertGreater(run.pool("device")["failures"], 100, "there was no memory pressure")
+        print(f"{run.pool('device')['failures']} allocations ran out of memory")
         for pool in run.report["pools"]:
             self.assertGreater(pool["hit_rate"], 0.1)
 

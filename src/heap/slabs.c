@@ -113,8 +113,6 @@ bool slabs_give_up_kept(void)
 
 void slabs_retire(struct block *slab)
 {
-    if (slab->single_use)
-        return;
     arena_retire_slab(&slab->pool->arena, &((struct slab_block *)slab)->slab);
     slab->single_use = true;
 }
@@ -141,13 +139,14 @@ struct block *slabs_piece_around(struct block *slab, uintptr_t address)
 
 void slabs_forget(struct block *slab)
 {
+    struct stats *stats = &slab->pool->account->stats;
     struct slab_block *forgotten = (struct slab_block *)slab;
     for (struct span *span = &forgotten->slab.lowest; span; span = span->above) {
         if (!span->taken)
             continue;
         struct block *piece = blocks_at(span->address);
         if (!heap.exiting)
-            stats_count_destroyed(&heap.pinned.stats, piece->requested);
+            stats_count_destroyed(stats, piece->requested);
         blocks_unlist(piece);
         free(piece);
     }

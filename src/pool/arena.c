@@ -119,6 +119,8 @@ void arena_add_slab(struct arena *arena, struct slab *slab, uintptr_t address, s
 
 void arena_retire_slab(struct arena *arena, struct slab *slab)
 {
+    if (slab->retired)
+        return;
     for (struct span *span = &slab->lowest; span; span = span->above)
         if (!span->taken)
             withdraw(arena, span);

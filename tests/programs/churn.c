@@ -25,6 +25,7 @@ enum {
     STREAMS = 3,
     ROUNDS = 6,
     LARGEST_BITS = 22,
+    MOST_BALLAST = 1024,
     FAULT_UNREACHED = 9
 };
 
@@ -148,25 +149,35 @@ static void start_context(struct worker *workers)
 }
 
 /* Managed memory goes first: touching it on a full card can fault or hang the GPU. */
-static CUdeviceptr fill_the_card(struct worker *workers)
+static size_t fill_the_card(struct worker *workers, CUdeviceptr ballast[MOST_BALLAST])
 {
     for (struct worker *worker = workers; worker < workers + MOST_THREADS; worker++)
         for (struct slot *slot = worker->slots; slot < worker->slots + SLOTS; slot++)
             if (slot->address && slot->kind == KIND_MANAGED)
                 empty_slot(worker, slot);
-    return allocate(KIND_DEVICE, (free_memory() - 8 * MIB) / (2 * MIB) * (2 * MIB));
+
+    /* The driver has reserves beyond what it calls free, so only a failure shows the end. */
+    size_t count = 0;
+    ballast[count++] = allocate(KIND_DEVICE, free_memory() - 32 * MIB);
+    while (count < MOST_BALLAST && cuMemAlloc(&ballast[count], 2 * MIB) == CUDA_SUCCESS)
+        count++;
+    for (int room = 0; room < 4 && count > 1; room++)
+        MUST(cuMemFree(ballast[--count]));
+    return count;
 }
 
 static void play_round(struct worker *workers, int round)
 {
     run.threads = run.injecting || round == 2 ? 1 : MOST_THREADS;
     run.under_pressure = round % 3 == 1;
-    CUdeviceptr ballast = run.under_pressure ? fill_the_card(workers) : 0;
+    CUdeviceptr ballast[MOST_BALLAST];
+    size_t ballast_count = run.under_pressure ? fill_the_card(workers, ballast) : 0;
     for (size_t i = 0; i < run.threads; i++)
         MUST(pthread_create(&workers[i].thread, NULL, work, &workers[i]));
     for (size_t i = 0; i < run.threads; i++)
         MUST(pthread_join(workers[i].thread, NULL));
-    MUST(cuMemFree(ballast));
+    while (ballast_count > 0)
+        MUST(cuMemFree(ballast[--ballast_count]));
 
     for (struct worker *worker = workers; worker < workers + MOST_THREADS; worker++)
         for (struct slot *slot = worker->slots; slot < worker->slots + SLOTS; slot++)
