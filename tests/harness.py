@@ -62,7 +62,8 @@ def run(command, preload=(LIBRARY,), env=None, driver=DRIVER, timeout=120, **opt
     }
     if EMULATOR:
         guest = [word for name, value in loader.items() for word in ("-E", f"{name}={value}")]
-        command, loader = [*EMULATOR, *guest, *command], {}
+        # qemu is slow to map a large card, or fails to.
+        command, loader = [*EMULATOR, *guest, *command], {"SIM_MEMORY_MIB": "256"}
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     try:
         done = subprocess.run(

@@ -26,7 +26,8 @@ static CUresult forward(const struct call *call)
                                            w[9], w[10], w[11], w[12], w[13]);
 }
 
-/* Out of memory anywhere means give back what is idle, and try again. */
+/* Out of memory anywhere means give back what is idle, and try again. Every rule but those that end
+ * a context or a capture goes through this one. */
 static CUresult needs_memory(struct call *call)
 {
     CUresult result = forward(call);
@@ -50,7 +51,7 @@ static CUresult launches(struct call *call)
 static CUresult forward_address(struct call *call, int position, enum intent intent)
 {
     call->words[position] = heap_look_up(call->words[position], intent, &(struct extent){0});
-    return forward(call);
+    return needs_memory(call);
 }
 
 static CUresult reads_second(struct call *call)
@@ -76,7 +77,7 @@ static CUresult alters_third(struct call *call)
 /* (addresses, sizes, count, ...) */
 static CUresult alters_batch(struct call *call)
 {
-    CUresult result = forward(call);
+    CUresult result = needs_memory(call);
     const CUdeviceptr *addresses = (const CUdeviceptr *)call->words[0];
     for (size_t i = 0; result == CUDA_SUCCESS && i < call->words[2]; i++)
         heap_look_up(addresses[i], INTENT_ALTER, &(struct extent){0});
@@ -93,7 +94,7 @@ static CUresult attaches(struct call *call)
         *length = extent.held;
     else if (*length == extent.held)
         *length = extent.size;
-    return forward(call);
+    return needs_memory(call);
 }
 
 /* The new context is current afterwards. */
@@ -158,7 +159,7 @@ static CUresult begins_capture(struct call *call)
     struct capture *capture = heap_capture_beginning((CUstream)call->words[0]);
     if (!capture)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    CUresult result = forward(call);
+    CUresult result = needs_memory(call);
     heap_capture_begun(capture, result);
     return result;
 }

@@ -3,7 +3,7 @@
  *
  * A TYPED hook is written out, in entry.c, memory.c or identity.c. A RULED one hands its arguments
  * to a rule in rules.c, which serves every version and variant of a call alike. A name that ends
- * in _ptsz is the twin for programs built with per-thread default streams.
+ * in _ptsz or _ptds is the twin for programs built with per-thread default streams.
  *
  * cuda.h defines many of these names as macros, so a row may only paste or quote its name. */
 #pragma once
@@ -140,6 +140,80 @@
     RULED(cuStreamCreateWithPriority, needs_memory) \
     RULED(cuSurfObjectCreate, needs_memory) \
     RULED(cuTexObjectCreate, needs_memory) \
+    \
+    /* Calls that may be a thread's first use of its default stream, which takes memory */ \
+    RULED(cuMemcpy, needs_memory) \
+    RULED(cuMemcpy_ptds, needs_memory) \
+    RULED(cuMemcpyPeer, needs_memory) \
+    RULED(cuMemcpyPeer_ptds, needs_memory) \
+    RULED(cuMemcpyHtoD_v2, needs_memory) \
+    RULED(cuMemcpyHtoD_v2_ptds, needs_memory) \
+    RULED(cuMemcpyDtoH_v2, needs_memory) \
+    RULED(cuMemcpyDtoH_v2_ptds, needs_memory) \
+    RULED(cuMemcpyDtoD_v2, needs_memory) \
+    RULED(cuMemcpyDtoD_v2_ptds, needs_memory) \
+    RULED(cuMemcpy2D_v2, needs_memory) \
+    RULED(cuMemcpy2D_v2_ptds, needs_memory) \
+    RULED(cuMemcpy2DUnaligned_v2, needs_memory) \
+    RULED(cuMemcpy2DUnaligned_v2_ptds, needs_memory) \
+    RULED(cuMemcpy3D_v2, needs_memory) \
+    RULED(cuMemcpy3D_v2_ptds, needs_memory) \
+    RULED(cuMemsetD8_v2, needs_memory) \
+    RULED(cuMemsetD8_v2_ptds, needs_memory) \
+    RULED(cuMemsetD16_v2, needs_memory) \
+    RULED(cuMemsetD16_v2_ptds, needs_memory) \
+    RULED(cuMemsetD32_v2, needs_memory) \
+    RULED(cuMemsetD32_v2_ptds, needs_memory) \
+    RULED(cuMemsetD2D8_v2, needs_memory) \
+    RULED(cuMemsetD2D8_v2_ptds, needs_memory) \
+    RULED(cuMemsetD2D16_v2, needs_memory) \
+    RULED(cuMemsetD2D16_v2_ptds, needs_memory) \
+    RULED(cuMemsetD2D32_v2, needs_memory) \
+    RULED(cuMemsetD2D32_v2_ptds, needs_memory) \
+    RULED(cuMemcpyAsync, needs_memory) \
+    RULED(cuMemcpyAsync_ptsz, needs_memory) \
+    RULED(cuMemcpyPeerAsync, needs_memory) \
+    RULED(cuMemcpyPeerAsync_ptsz, needs_memory) \
+    RULED(cuMemcpyHtoDAsync_v2, needs_memory) \
+    RULED(cuMemcpyHtoDAsync_v2_ptsz, needs_memory) \
+    RULED(cuMemcpyDtoHAsync_v2, needs_memory) \
+    RULED(cuMemcpyDtoHAsync_v2_ptsz, needs_memory) \
+    RULED(cuMemcpyDtoDAsync_v2, needs_memory) \
+    RULED(cuMemcpyDtoDAsync_v2_ptsz, needs_memory) \
+    RULED(cuMemcpy2DAsync_v2, needs_memory) \
+    RULED(cuMemcpy2DAsync_v2_ptsz, needs_memory) \
+    RULED(cuMemcpy3DAsync_v2, needs_memory) \
+    RULED(cuMemcpy3DAsync_v2_ptsz, needs_memory) \
+    RULED(cuMemsetD8Async, needs_memory) \
+    RULED(cuMemsetD8Async_ptsz, needs_memory) \
+    RULED(cuMemsetD16Async, needs_memory) \
+    RULED(cuMemsetD16Async_ptsz, needs_memory) \
+    RULED(cuMemsetD32Async, needs_memory) \
+    RULED(cuMemsetD32Async_ptsz, needs_memory) \
+    RULED(cuMemsetD2D8Async, needs_memory) \
+    RULED(cuMemsetD2D8Async_ptsz, needs_memory) \
+    RULED(cuMemsetD2D16Async, needs_memory) \
+    RULED(cuMemsetD2D16Async_ptsz, needs_memory) \
+    RULED(cuMemsetD2D32Async, needs_memory) \
+    RULED(cuMemsetD2D32Async_ptsz, needs_memory) \
+    RULED(cuEventRecord, needs_memory) \
+    RULED(cuEventRecord_ptsz, needs_memory) \
+    RULED(cuEventRecordWithFlags, needs_memory) \
+    RULED(cuEventRecordWithFlags_ptsz, needs_memory) \
+    RULED(cuStreamGetFlags, needs_memory) \
+    RULED(cuStreamGetFlags_ptsz, needs_memory) \
+    RULED(cuStreamGetId, needs_memory) \
+    RULED(cuStreamGetId_ptsz, needs_memory) \
+    RULED(cuStreamGetPriority, needs_memory) \
+    RULED(cuStreamGetPriority_ptsz, needs_memory) \
+    RULED(cuStreamIsCapturing, needs_memory) \
+    RULED(cuStreamIsCapturing_ptsz, needs_memory) \
+    RULED(cuStreamQuery, needs_memory) \
+    RULED(cuStreamQuery_ptsz, needs_memory) \
+    RULED(cuStreamSynchronize, needs_memory) \
+    RULED(cuStreamSynchronize_ptsz, needs_memory) \
+    RULED(cuStreamWaitEvent, needs_memory) \
+    RULED(cuStreamWaitEvent_ptsz, needs_memory) \
     \
     /* Calls that load code, at once or lazily */ \
     RULED(cuModuleLoad, needs_memory) \

@@ -43,6 +43,9 @@ SCENARIO(every_call_gets_idle_memory_back)
     CUfunction deep = load_kernel("deep");
 
     fill_the_cache();
+    SHOW(cuStreamSynchronize(CU_STREAM_PER_THREAD));
+
+    fill_the_cache();
     CUdeviceptr block;
     SHOW(cuMemAllocAsync(&block, GIB, NULL));
     MUST(cuMemFreeAsync(block, NULL));

@@ -50,6 +50,7 @@ static struct {
     unsigned largest_bits;
     bool injecting, under_pressure;
     CUcontext context;
+    pthread_barrier_t ready;
 } run;
 
 static void expose(bool exposed)
@@ -129,6 +130,10 @@ static void *work(void *argument)
 {
     struct worker *worker = argument;
     MUST(cuCtxSetCurrent(run.context));
+    /* The thread's own stream takes memory, so it is created before the card is filled. */
+    MUST(cuStreamSynchronize(CU_STREAM_PER_THREAD));
+    pthread_barrier_wait(&run.ready);
+    pthread_barrier_wait(&run.ready);
     for (size_t i = 0; i < run.operations; i++) {
         struct slot *slot = &worker->slots[random_below(&worker->random, run.slots)];
         (slot->address ? empty_slot : fill_slot)(worker, slot);
@@ -170,12 +175,16 @@ static void play_round(struct worker *workers, int round)
 {
     run.threads = run.injecting || round == 2 ? 1 : MOST_THREADS;
     run.under_pressure = round % 3 == 1;
-    CUdeviceptr ballast[MOST_BALLAST];
-    size_t ballast_count = run.under_pressure ? fill_the_card(workers, ballast) : 0;
+    MUST(pthread_barrier_init(&run.ready, NULL, (unsigned)run.threads + 1));
     for (size_t i = 0; i < run.threads; i++)
         MUST(pthread_create(&workers[i].thread, NULL, work, &workers[i]));
+    pthread_barrier_wait(&run.ready);
+    CUdeviceptr ballast[MOST_BALLAST];
+    size_t ballast_count = run.under_pressure ? fill_the_card(workers, ballast) : 0;
+    pthread_barrier_wait(&run.ready);
     for (size_t i = 0; i < run.threads; i++)
         MUST(pthread_join(workers[i].thread, NULL));
+    pthread_barrier_destroy(&run.ready);
     while (ballast_count > 0)
         MUST(cuMemFree(ballast[--ballast_count]));
 

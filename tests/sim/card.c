@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define SPACE (64 * GIB)
+#define MOST_SPACE (64 * GIB)
 
 struct exported {
     int pid, file;
@@ -24,8 +24,9 @@ static pid_t owner;
 
 static int space_file;
 static uintptr_t space;
+static size_t space_size;
 static off_t file_start; /* the offset of `space` in the file */
-static struct mapping *mapping_of_chunk[SPACE / CHUNK];
+static struct mapping *mapping_of_chunk[MOST_SPACE / CHUNK];
 static struct mapping *mappings;
 static struct sim_usage usage;
 
@@ -58,8 +59,9 @@ void card_open(void)
     }
     used_by_all = map_file((int)setting("SIM_CARD", 0), MAX_DEVICES * sizeof *used_by_all);
 
+    space_size = smaller(4 * sim_device_memory * (size_t)sim_device_count, MOST_SPACE);
     space_file = memfd_create("space", MFD_CLOEXEC);
-    uintptr_t mapped = (uintptr_t)map_file(space_file, SPACE + CHUNK);
+    uintptr_t mapped = (uintptr_t)map_file(space_file, space_size + CHUNK);
     space = round_up(mapped, CHUNK);
     file_start = (off_t)(space - mapped);
 }
@@ -112,7 +114,7 @@ static struct mapping *map(struct mapping like)
 {
     size_t end = 0;
     size_t run = 0;
-    while (end < SPACE / CHUNK && run < like.size / CHUNK)
+    while (end < space_size / CHUNK && run < like.size / CHUNK)
         run = mapping_of_chunk[end++] ? 0 : run + 1;
     if (run < like.size / CHUNK ||
         (takes_card(like.kind) && card_take(like.device, like.size) != CUDA_SUCCESS))
@@ -169,7 +171,7 @@ static uintptr_t place(struct mapping *mapping, size_t size)
 
 CUresult card_allocate(enum kind kind, unsigned flags, size_t size, uintptr_t *address)
 {
-    if (size > SPACE)
+    if (size > space_size)
         return CUDA_ERROR_OUT_OF_MEMORY;
     struct mapping like = {.size = round_up(size, CHUNK),
                            .context = kind == KIND_ASYNC ? NULL : sim_current(),
@@ -224,7 +226,7 @@ void card_release_context(CUcontext context)
 struct allocation *card_find(uintptr_t address, size_t size)
 {
     struct mapping *mapping =
-        address - space < SPACE ? mapping_of_chunk[(address - space) / CHUNK] : NULL;
+        address - space < space_size ? mapping_of_chunk[(address - space) / CHUNK] : NULL;
     struct allocation *allocation = mapping ? mapping->allocations : NULL;
     while (allocation && address - allocation->address >= allocation->size)
         allocation = allocation->next;

@@ -14,14 +14,21 @@ static CUstream create(bool blocking)
     return stream;
 }
 
-/* The legacy stream is simulated as the thread's own. */
-CUstream stream_named(CUstream stream)
+/* The legacy stream is simulated as the thread's own, which is NULL before its first use. */
+static CUstream existing(CUstream stream)
 {
     if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD)
         return stream;
     LL_FOREACH (sim_current()->streams, stream)
         if (stream->per_thread && pthread_equal(stream->thread, pthread_self()))
-            return stream;
+            break;
+    return stream;
+}
+
+CUstream stream_named(CUstream stream)
+{
+    if (existing(stream))
+        return existing(stream);
     stream = create(true);
     stream->per_thread = true;
     stream->thread = pthread_self();
@@ -125,6 +132,10 @@ CUresult cuStreamDestroy(CUstream stream)
 CUresult cuStreamSynchronize(CUstream stream)
 {
     ENTER(NEED_CONTEXT);
+    /* Measured: creating a thread's own stream takes memory. */
+    if (stream == CU_STREAM_PER_THREAD && !existing(stream) &&
+        card_free(sim_current()->device) == 0)
+        return CUDA_ERROR_OUT_OF_MEMORY;
     stream_drain(stream_named(stream));
     return sim_current()->fault;
 }
