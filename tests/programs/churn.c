@@ -179,6 +179,10 @@ static void play_round(struct worker *workers, int round)
     for (size_t i = 0; i < run.threads; i++)
         MUST(pthread_create(&workers[i].thread, NULL, work, &workers[i]));
     pthread_barrier_wait(&run.ready);
+    /* With no headroom, the last round's ballast may still fill the card as idle blocks, and this
+     * round touches managed memory. A request that fails has them given back. */
+    if (round % 3 == 2)
+        MUST(cuMemAlloc(&(CUdeviceptr){0}, 2 * total_memory()) != CUDA_ERROR_OUT_OF_MEMORY);
     CUdeviceptr ballast[MOST_BALLAST];
     size_t ballast_count = run.under_pressure ? fill_the_card(workers, ballast) : 0;
     pthread_barrier_wait(&run.ready);
