@@ -93,30 +93,35 @@ bool driver_can_poll(void)
 }
 
 /* An event needs a moment to pass even through an idle GPU. */
-static bool passes_soon(CUevent event)
+static CUresult query_for_a_moment(CUevent event)
 {
     CUresult result = REAL(cuEventQuery)(event);
     for (int tries = 0; result == CUDA_ERROR_NOT_READY && tries < 5; tries++) {
         sleep_for(MILLISECOND / 20);
         result = REAL(cuEventQuery)(event);
     }
-    return result == CUDA_SUCCESS;
+    return result;
 }
 
-bool driver_is_idle(CUcontext context)
+enum activity driver_activity(CUcontext context)
 {
-    if (!driver_can_poll())
-        return driver_wait(context) == CUDA_SUCCESS;
-
-    bool idle = false;
-    CUevent event;
-    struct visit visit = driver_visit(context);
-    if (REAL(cuEventCreate)(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) {
-        idle = REAL(cuCtxRecordEvent)(context, event) == CUDA_SUCCESS && passes_soon(event);
-        REAL(cuEventDestroy_v2)(event);
+    CUresult result;
+    if (driver_can_poll()) {
+        CUevent event;
+        struct visit visit = driver_visit(context);
+        result = REAL(cuEventCreate)(&event, CU_EVENT_DISABLE_TIMING);
+        if (result == CUDA_SUCCESS) {
+            result = REAL(cuCtxRecordEvent)(context, event);
+            result = result == CUDA_SUCCESS ? query_for_a_moment(event) : result;
+            REAL(cuEventDestroy_v2)(event);
+        }
+        driver_leave(visit);
+    } else {
+        result = driver_wait(context);
     }
-    driver_leave(visit);
-    return idle;
+    if (result == CUDA_ERROR_NOT_READY || result == CUDA_ERROR_OUT_OF_MEMORY)
+        return ACTIVITY_BUSY;
+    return result == CUDA_SUCCESS ? ACTIVITY_IDLE : ACTIVITY_FAILED;
 }
 
 CUcontext driver_stream_context(CUstream stream)

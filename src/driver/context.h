@@ -27,9 +27,11 @@ size_t driver_pitch_alignment(void);
 /* Waits for all the context's work, with any context current. It invalidates a capture. */
 CUresult driver_wait(CUcontext context);
 
-/* Whether the context has no work left. It invalidates a capture. A driver that can't poll waits
- * for the work instead. */
-bool driver_is_idle(CUcontext context);
+enum activity { ACTIVITY_IDLE, ACTIVITY_BUSY, ACTIVITY_FAILED };
+
+/* Whether the context has work left. It invalidates a capture. A driver that can't poll waits for
+ * the work instead. */
+enum activity driver_activity(CUcontext context);
 bool driver_can_poll(void);
 
 CUcontext driver_stream_context(CUstream stream);

@@ -20,6 +20,9 @@ enum { TICKS_OF_GRACE = 10 };
 struct round {
     uint64_t launches; /* the count one tick ago */
     bool host_measured;
+    unsigned longest_wait; /* of any pool, in ticks, for a stall */
+    unsigned longest_wait_before;
+    uint64_t next_stall;
 };
 
 /* A shortage keeps the cache empty, so it has to be measured again even when nothing is idle. */
@@ -53,17 +56,23 @@ static void release_due(const struct pool *pool, uint64_t longest)
     launches_resume();
 }
 
-/* The work may never drain, so a stall that fails costs the program a tenth of its time at most. */
-static void stall(struct pool *pool)
+/* The work may never drain, so stalls that fail cost the program a tenth of its time at most. Pools
+ * take turns, or one whose device never rests would shut out the others. */
+static void stall(struct pool *pool, struct round *round)
 {
-    if (read_clock(CLOCK_MONOTONIC) < pool->next_stall)
+    if (++pool->ticks_since_stall <= round->longest_wait_before ||
+        read_clock(CLOCK_MONOTONIC) < round->next_stall) {
+        if (pool->ticks_since_stall > round->longest_wait)
+            round->longest_wait = pool->ticks_since_stall;
         return;
+    }
+    pool->ticks_since_stall = 0;
     pool->patience = smaller(larger(4 * pool->patience, TICK), MOST_PATIENCE);
     if (launches_hold_until_idle(pool, pool->patience)) {
         release_due(pool, SECOND);
         pool->patience = 0;
     }
-    pool->next_stall = read_clock(CLOCK_MONOTONIC) + 10 * pool->patience;
+    round->next_stall = read_clock(CLOCK_MONOTONIC) + 10 * pool->patience;
 }
 
 static bool has_work(const struct pool *pool)
@@ -72,7 +81,7 @@ static bool has_work(const struct pool *pool)
 }
 
 /* May unlock. */
-static void tend_pool(struct pool *pool, const struct round *round)
+static void tend_pool(struct pool *pool, struct round *round)
 {
     while (has_work(pool) && heap.launches_begun == round->launches && launches_hold_if_idle(pool))
         release_due(pool, LONGEST_HOLD);
@@ -85,7 +94,7 @@ static void tend_pool(struct pool *pool, const struct round *round)
     pool->context->overdue = true;
     pool->ticks_overdue++;
     if (pool->account->shortage > 0 && pool->ticks_overdue > 1)
-        stall(pool);
+        stall(pool, round);
     else if (pool->ticks_overdue > TICKS_OF_GRACE && launches_hold_if_idle(pool))
         release_due(pool, LONGEST_HOLD);
 }
@@ -104,8 +113,10 @@ static void *run(void *unused)
 {
     pthread_setname_np(pthread_self(), "cupool");
     heap_lock();
-    while (!heap.exiting) {
-        struct round round = {.launches = heap.launches_begun};
+    for (struct round round = {0}; !heap.exiting;) {
+        round = (struct round){.launches = heap.launches_begun,
+                               .longest_wait_before = round.longest_wait,
+                               .next_stall = round.next_stall};
         struct timespec deadline = timespec_of(read_clock(CLOCK_MONOTONIC) + TICK);
         pthread_cond_timedwait(&heap.exit_began, &heap.lock, &deadline);
         if (!heap.exiting)

@@ -31,12 +31,13 @@ void launches_resume(void)
 
 static bool is_idle(struct context *user, void *pool)
 {
-    (void)pool;
     if (!captures_unlock_to_wait())
         return false;
-    bool idle = driver_is_idle(user->handle);
+    enum activity activity = driver_activity(user->handle);
     captures_lock_after_wait();
-    return idle;
+    /* Another context that has failed runs nothing more. */
+    return activity == ACTIVITY_IDLE ||
+           (activity == ACTIVITY_FAILED && user != ((struct pool *)pool)->context);
 }
 
 bool launches_hold_if_idle(const struct pool *pool)

@@ -75,8 +75,8 @@ struct pool {
     struct slab_block *slabs;
 
     /* The janitor's. */
-    unsigned ticks_overdue;
-    uint64_t patience, next_stall;
+    unsigned ticks_overdue, ticks_since_stall;
+    uint64_t patience;
 };
 
 enum role {

@@ -159,6 +159,21 @@ static void a_free_past_the_hooks_is_noticed_when_the_address_returns(enum kind 
     paint(allocate(kind, 64 * MIB), 1, 64 * MIB);
 }
 
+static void a_failed_context_on_another_device_does_not_stop_decay(enum kind kind)
+{
+    setenv("SIM_DEVICES", "2", 1);
+    start_with("CUPOOL_DECAY", "200ms");
+    warm(kind, 4 * MIB);
+    use_device(1);
+    CUmodule module;
+    CUfunction fault;
+    MUST(cuModuleLoadData(&module, "") || cuModuleGetFunction(&fault, module, "fault"));
+    MUST(cuLaunchKernel(fault, 1, 2, 3, 4, 5, 6, 8, NULL, (void *[]){NULL}, NULL));
+    for (int i = 0; i < 1000 && reserved(kind) > 0; i++)
+        sleep_for(10 * MILLISECOND);
+    assert_int_equal(reserved(kind), 0);
+}
+
 #define FOR_LIMITED_KINDS(body) FOR_KIND(body, DEVICE), FOR_KIND(body, PINNED)
 
 int main(void)
@@ -176,6 +191,7 @@ int main(void)
         FOR_KIND(pooling_resumes_when_a_shortage_ends, DEVICE),
         FOR_KIND(pooling_resumes_when_a_shortage_ends, MANAGED),
         FOR_KIND(small_survivors_keep_no_more_than_the_slack, PINNED),
+        FOR_KIND(a_failed_context_on_another_device_does_not_stop_decay, PINNED),
         FOR_EVERY_KIND(a_reset_past_the_hooks_is_noticed),
         FOR_KIND(a_free_past_the_hooks_is_noticed_when_the_address_returns, DEVICE),
     };
