@@ -87,7 +87,7 @@ foreach(name arena cache options)
 endforeach()
 target_compile_definitions(test_options PRIVATE OPTIONS_MANUAL="${PROJECT_SOURCE_DIR}/docs/options.md")
 
-foreach(name pools limits)
+foreach(name pools limits deferred async)
   add_executable(test_${name} preload/test_${name}.c)
   target_link_libraries(test_${name} support ${CUPOOL_CMOCKA})
   add_test(NAME ${name} COMMAND env ${sanitizer_settings} LD_PRELOAD=$<TARGET_FILE:cupool>

@@ -4,6 +4,7 @@ import harness
 from harness import DRIVER, PROGRAMS
 
 OPERATIONS = 1_000_000 if DRIVER == "gpu" else 20_000
+DEFERRED = {"CUPOOL_FREE": "deferred", "CUPOOL_PIN": "register"}
 
 
 class Churn(harness.TestCase):
@@ -33,13 +34,21 @@ class Churn(harness.TestCase):
         env = {"CUPOOL_CACHE_LIMIT": "8M", "CUPOOL_PINNED_INITIAL": "16M", "CUPOOL_FILL": "junk"}
         self.churn(3, OPERATIONS // 50 + 3000, env)
 
+    def test_with_deferred_frees_and_registered_slabs(self):
+        run = self.churn(5, OPERATIONS // 5 + 20000, DEFERRED)
+        self.assertGreater(run.pool("device")["failures"], 100, "there was no memory pressure")
+
+    def test_with_deferred_frees_and_the_janitor_always_at_work(self):
+        self.churn(6, OPERATIONS // 50 + 3000, DEFERRED | {"CUPOOL_DECAY": "0"})
+
     def test_with_a_fault_at_each_driver_call(self):
         if DRIVER == "gpu":
             self.skipTest("only the simulated driver injects faults")
         env = {"CUPOOL_STATS": "off", "CUPOOL_CACHE_LIMIT": "2M"}
-        run = harness.run([PROGRAMS / "churn", "4", "faults"], env=env, timeout=900)
-        self.assertEqual((run.status, run.err), (0, ""), run.out)
-        print(run.out, end="")
+        for mode in ({}, DEFERRED):
+            run = harness.run([PROGRAMS / "churn", "4", "faults"], env=env | mode, timeout=900)
+            self.assertEqual((run.status, run.err), (0, ""), run.out)
+            print(run.out, end="")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """Runs each scenario of parity/ bare and under cupool, and compares what the two print.
 
-On a GPU it also compares the bare run with one on the simulated driver, to keep that honest.
+Under cupool it runs once in each of its modes. On a GPU it also compares the bare run with one on the simulated driver, to keep that honest.
 """
 
+
 import re
-from dataclasses import dataclass, field
+
+from dataclasses import dataclass, field, replace
 
 import harness
 from harness import DRIVER, LIBRARY, PROGRAMS, SOURCE
@@ -15,9 +17,29 @@ NO_DECAY = {"CUPOOL_DECAY": "never"}
 NO_HEADROOM = {"CUPOOL_HEADROOM": "0"}
 SHARED_GPU = {"CUPOOL_CACHE_LIMIT": "5%", "CUPOOL_HEADROOM": "10%", "CUPOOL_DECAY": "1s"}
 TWO_DEVICES = {"SIM_DEVICES": "2"}
+# A child gets a copy of registered pages.
+DRIVER_PINS = {"CUPOOL_PIN": "driver"}
 
 GPU = ("gpu",)
 SIMULATED = ("sim", "sim_old")
+
+
+# Enough pairs that a block which has been warmed comes from the thread's lane.
+IN_LANES = {"TEST_WARM_PAIRS": "40"}
+DEFERRED = {"CUPOOL_FREE": "deferred"}
+MODES = {
+    "default": {},
+    "lanes": IN_LANES,
+    "deferred": DEFERRED | {"CUPOOL_PIN": "register"},
+    "deferred lanes": DEFERRED | IN_LANES,
+}
+# For scenarios that take seconds.
+ONE_MODE = ("default",)
+TWO_MODES = ("default", "deferred")
+
+
+# All that a deferred free may change: it is no barrier.
+GIVEN_UP = re.compile(r"work finished \d")
 
 
 @dataclass
@@ -25,40 +47,48 @@ class Setup:
     env: dict = field(default_factory=dict)
     drivers: tuple = GPU + SIMULATED
     helpers: tuple = ()
+    modes: tuple = tuple(MODES)
 
 
 # A scenario that isn't here runs everywhere, with the default settings.
 SETUPS = {
     "a_block_returns_only_to_its_own_context": Setup(TWO_DEVICES),
-    "a_busy_program_gives_memory_back_in_its_frees": Setup(HALF_SECOND_DECAY),
+    # Its frees are what paces it.
+    "a_busy_program_gives_memory_back_in_its_frees": Setup(
+        HALF_SECOND_DECAY | {"CUPOOL_DEFER_LIMIT": "0"}, modes=TWO_MODES
+    ),
     # An old driver can't say when the GPU is idle without waiting.
     "a_busy_program_that_never_frees_yields_to_a_growing_neighbour": Setup(
-        NO_DECAY, ("gpu", "sim")
+        NO_DECAY, ("gpu", "sim"), modes=ONE_MODE
     ),
     "a_child_finds_no_lock_held": Setup(harness.FOR_FORKS),
-    "a_child_shares_pinned_pages_and_writes_no_report": Setup(harness.FOR_FORKS),
-    "a_child_keeps_pinned_pages_that_the_parent_frees": Setup(drivers=GPU),
-    "a_neighbour_may_ask_for_a_large_block_at_once": Setup(SHARED_GPU),
-    "a_program_that_launches_now_and_then_gives_memory_back": Setup(HALF_SECOND_DECAY),
+    "a_child_shares_pinned_pages_and_writes_no_report": Setup(harness.FOR_FORKS | DRIVER_PINS),
+    "a_child_keeps_pinned_pages_that_the_parent_frees": Setup(DRIVER_PINS, GPU),
+    "a_neighbour_may_ask_for_a_large_block_at_once": Setup(SHARED_GPU, modes=TWO_MODES),
+    "a_program_that_launches_now_and_then_gives_memory_back": Setup(HALF_SECOND_DECAY, modes=ONE_MODE),
     "a_retain_may_race_with_the_last_release": Setup(drivers=SIMULATED),
     "allocation_does_not_wait_for_the_sake_of_rounding": Setup({"CUPOOL_DEVICE_LIMIT": "910M"}),
     "releasing_shared_memory_does_not_wait_on_another_device": Setup(
         TWO_DEVICES | SHORT_DECAY, ("sim",)
     ),
-    "a_sleeping_program_gives_memory_back": Setup(HALF_SECOND_DECAY),
-    "a_sleeping_program_yields_to_a_growing_neighbour": Setup(NO_DECAY),
+    "a_sleeping_program_gives_memory_back": Setup(HALF_SECOND_DECAY, modes=TWO_MODES),
+    "a_sleeping_program_yields_to_a_growing_neighbour": Setup(NO_DECAY, modes=TWO_MODES),
     "an_idle_async_pool_yields": Setup(drivers=GPU),
     "contexts_go_while_blocks_decay": Setup({"CUPOOL_DECAY": "0"}),
-    "decay_does_not_block_launches": Setup(SHORT_DECAY),
-    "decay_does_not_disturb_a_capture": Setup(SHORT_DECAY),
+    "decay_does_not_block_launches": Setup(SHORT_DECAY, modes=TWO_MODES),
+    "decay_does_not_disturb_a_capture": Setup(SHORT_DECAY, modes=TWO_MODES),
+    # A deferred free in a lane reports no error.
+    "destructors_get_the_drivers_answer": Setup(modes=(*TWO_MODES, "lanes")),
     "every_call_gets_idle_memory_back": Setup(NO_HEADROOM),
     "free_waits_for_other_devices_that_reach_the_block": Setup(TWO_DEVICES, SIMULATED),
     "idle_managed_memory_counts_as_free": Setup(drivers=("gpu", "sim")),
-    "idle_pinned_memory_respects_the_cgroup": Setup(NO_DECAY, helpers=("libfake_cgroup.so",)),
+    "idle_pinned_memory_respects_the_cgroup": Setup(NO_DECAY, helpers=("libfake_cgroup.so",), modes=TWO_MODES),
     "large_blocks_start_as_zeros": Setup({"CUPOOL_FILL": "zero"}),
     "memory_outlives_a_green_context": Setup(drivers=GPU),
     "only_the_last_detach_takes_the_blocks": Setup(drivers=GPU),
-    "two_busy_programs_share_a_card": Setup(SHARED_GPU),
+    "the_async_pool_decays_and_disturbs_no_capture": Setup(SHORT_DECAY, modes=ONE_MODE),
+    "what_the_async_pool_keeps_goes_to_other_calls": Setup(NO_HEADROOM, modes=ONE_MODE),
+    "two_busy_programs_share_a_card": Setup(SHARED_GPU, modes=ONE_MODE),
 }
 
 NAMES = [
@@ -71,6 +101,11 @@ assert set(SETUPS) <= set(NAMES)
 
 
 class Parity(harness.TestCase):
+    def assert_same_in(self, mode, *runs):
+        if "CUPOOL_FREE" in MODES[mode]:
+            runs = [replace(run, out=GIVEN_UP.sub("", run.out)) for run in runs]
+        self.assert_same(*(replace(run, out=f"in mode {mode}\n{run.out}") for run in runs))
+
     def compare(self, name):
         setup = SETUPS.get(name, Setup())
         if DRIVER not in setup.drivers:
@@ -81,7 +116,10 @@ class Parity(harness.TestCase):
         bare = harness.run(command, preload=helpers, env=env)
         if bare.status == 2:
             self.skipTest("needs newer CUDA headers")
-        self.assert_same(bare, harness.run(command, preload=[LIBRARY, *helpers], env=env))
+        for mode in setup.modes:
+            if DRIVER != "sim_old" or "CUPOOL_FREE" not in MODES[mode]:
+                pooled = harness.run(command, preload=[LIBRARY, *helpers], env=MODES[mode] | env)
+                self.assert_same_in(mode, bare, pooled)
         if DRIVER == "gpu" and "sim" in setup.drivers:
             simulated = harness.run(command, preload=helpers, env=env, driver="sim")
             self.assertEqual(bare.out, simulated.out, "the simulated driver differs from this one")

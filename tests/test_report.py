@@ -57,6 +57,33 @@ class Counters(harness.TestCase):
         self.assert_has(run.pool("device"), destroyed_bytes=3000, reserved_bytes=1024)
         self.assert_has(run.pool("pinned"), live_bytes=0, destroyed_count=1, reserved_bytes=0)
 
+    def test_counts_and_peaks_are_exact_with_threads(self):
+        for mode in ("sync", "deferred"):
+            command = scenario("known_calls_from_threads")
+            run = harness.run_with_report(command, env={"CUPOOL_FREE": mode})
+            self.assert_has(
+                run.pool("device"),
+                allocations=8000, frees=8000, peak_bytes=9000, live_bytes=0, cumulative_bytes=4000 * 13000,
+            )  # fmt: skip
+            self.assert_has(run.pool("pinned"), allocations=4004, frees=4004, peak_bytes=400)
+            self.assert_has(run.pool("managed"), peak_bytes=51000, live_bytes=50000, live_count=1)
+
+    def test_stream_ordered_allocations_are_counted(self):
+        pool = harness.run_with_report(scenario("known_async_calls")).pool("async")
+        self.assert_has(
+            pool,
+            allocations=3, frees=2, failures=1, hits=0, live_count=1, live_bytes=3 * MIB,
+            peak_bytes=6 * MIB, cumulative_bytes=6 * MIB,
+        )  # fmt: skip
+        self.assertEqual(pool["bypassed"]["capture"], 1)
+        self.assertGreaterEqual(pool["peak_reserved_bytes"], 6 * MIB)
+
+    def test_an_old_driver_says_once_that_it_can_not_defer(self):
+        env = {"CUPOOL_FREE": "deferred", "CUPOOL_STATS": "off"}
+        run = harness.run(scenario("free_waits_for_a_non_blocking_stream"), env=env, driver="sim_old")
+        self.assertRegex(run.err, r"\Acupool: CUPOOL_FREE=deferred needs .* 12\.5 .*; using sync\n\Z")
+        self.assertEqual(run.out.count("work finished 1"), 6)
+
     def test_each_device_has_its_own_counters(self):
         if DRIVER == "gpu":
             self.skipTest("needs three devices")

@@ -1,7 +1,7 @@
 #include "driver/context.h"
 
 #include "driver/entries.h"
-#include "os/units.h"
+
 
 CUresult driver_current(struct current *current)
 {
@@ -18,6 +18,26 @@ CUresult driver_current(struct current *current)
     result = REAL(cuCtxGetId)(NULL, &id);
     current->id = id;
     return result;
+}
+
+uint64_t driver_key_of(struct current current)
+{
+    return current.id != 0 ? current.id : (uintptr_t)current.handle;
+}
+
+uint64_t driver_current_key(void)
+{
+    unsigned long long id;
+    if (REAL(cuCtxGetId))
+        return REAL(cuCtxGetId)(NULL, &id) == CUDA_SUCCESS ? id : 0;
+    struct current current;
+    return driver_current(&current) == CUDA_SUCCESS ? driver_key_of(current) : 0;
+}
+
+CUresult driver_may_free(void)
+{
+    CUresult result = driver_current(&(struct current){0});
+    return result == CUDA_ERROR_INVALID_CONTEXT ? CUDA_SUCCESS : result;
 }
 
 int driver_current_device(void)
@@ -76,52 +96,13 @@ CUresult driver_wait(CUcontext context)
     if (REAL(cuCtxGetCurrent)(&handle) == CUDA_SUCCESS && handle == context)
         return REAL(cuCtxSynchronize)();
 
-    /* A real free fails when the caller's context has, whoever owns the memory. */
-    struct current current;
-    CUresult result = driver_current(&current);
-    if (result != CUDA_SUCCESS && result != CUDA_ERROR_INVALID_CONTEXT)
+    CUresult result = driver_may_free();
+    if (result != CUDA_SUCCESS)
         return result;
     struct visit visit = driver_visit(context);
     result = visit.pushed == CUDA_SUCCESS ? REAL(cuCtxSynchronize)() : visit.pushed;
     driver_leave(visit);
     return result;
-}
-
-bool driver_can_poll(void)
-{
-    return REAL(cuCtxRecordEvent) != NULL;
-}
-
-/* An event needs a moment to pass even through an idle GPU. */
-static CUresult query_for_a_moment(CUevent event)
-{
-    CUresult result = REAL(cuEventQuery)(event);
-    for (int tries = 0; result == CUDA_ERROR_NOT_READY && tries < 5; tries++) {
-        sleep_for(MILLISECOND / 20);
-        result = REAL(cuEventQuery)(event);
-    }
-    return result;
-}
-
-enum activity driver_activity(CUcontext context)
-{
-    CUresult result;
-    if (driver_can_poll()) {
-        CUevent event;
-        struct visit visit = driver_visit(context);
-        result = REAL(cuEventCreate)(&event, CU_EVENT_DISABLE_TIMING);
-        if (result == CUDA_SUCCESS) {
-            result = REAL(cuCtxRecordEvent)(context, event);
-            result = result == CUDA_SUCCESS ? query_for_a_moment(event) : result;
-            REAL(cuEventDestroy_v2)(event);
-        }
-        driver_leave(visit);
-    } else {
-        result = driver_wait(context);
-    }
-    if (result == CUDA_ERROR_NOT_READY || result == CUDA_ERROR_OUT_OF_MEMORY)
-        return ACTIVITY_BUSY;
-    return result == CUDA_SUCCESS ? ACTIVITY_IDLE : ACTIVITY_FAILED;
 }
 
 CUcontext driver_stream_context(CUstream stream)

@@ -14,6 +14,14 @@ struct current {
  * failed one, a host callback, a forked child. */
 CUresult driver_current(struct current *current);
 
+/* A quicker way to see that a known context is current: the second gives its key, or 0 wherever
+ * driver_current() would fail. */
+uint64_t driver_key_of(struct current current);
+uint64_t driver_current_key(void);
+
+/* The error that a free would get for the thread's state, whoever owns the memory. */
+CUresult driver_may_free(void);
+
 /* The current context's device, or -1. */
 int driver_current_device(void);
 bool driver_current_is_green(void);
@@ -26,13 +34,6 @@ size_t driver_pitch_alignment(void);
 
 /* Waits for all the context's work, with any context current. It invalidates a capture. */
 CUresult driver_wait(CUcontext context);
-
-enum activity { ACTIVITY_IDLE, ACTIVITY_BUSY, ACTIVITY_FAILED };
-
-/* Whether the context has work left. It invalidates a capture. A driver that can't poll waits for
- * the work instead. */
-enum activity driver_activity(CUcontext context);
-bool driver_can_poll(void);
 
 CUcontext driver_stream_context(CUstream stream);
 bool driver_capture_has_ended(CUstream stream);

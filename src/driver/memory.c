@@ -57,6 +57,14 @@ CUresult driver_free_decoy(CUcontext owner)
     return result;
 }
 
+CUresult driver_wait_beside_capture(CUcontext context)
+{
+    struct visit visit = driver_visit(context);
+    CUresult result = driver_free_decoy(context);
+    driver_leave(visit);
+    return result;
+}
+
 size_t driver_free_memory(CUcontext context)
 {
     size_t free_bytes;

@@ -33,6 +33,9 @@ CUresult driver_free_decoy(CUcontext owner);
 /* Waits for the owner's work, and blocks other threads' launches meanwhile. */
 void driver_release(CUcontext owner, enum kind kind, uintptr_t address);
 
+/* The same wait, with nothing to free. */
+CUresult driver_wait_beside_capture(CUcontext context);
+
 /* What the device has free, or SIZE_MAX if the driver won't say. */
 size_t driver_free_memory(CUcontext context);
 

@@ -3,8 +3,12 @@
 #include "heap/blocks.h"
 #include "heap/captures.h"
 #include "heap/contexts.h"
+#include "heap/lanes.h"
+#include "heap/managed.h"
+#include "heap/shortcut.h"
 #include "heap/slabs.h"
 #include "heap/upstream.h"
+#include "heap/waiting.h"
 #include "os/message.h"
 
 bool heap_serves(enum kind kind, unsigned flags, size_t size)
@@ -27,10 +31,18 @@ static enum bypass bypass_reason(const struct pool *pool)
     return captures_active() ? BYPASS_CAPTURE : BYPASS_NONE;
 }
 
+static uintptr_t hand_out(struct block *block)
+{
+    struct account *account = block->pool->account;
+    managed_hand_out(block);
+    lanes_make_room(account, block->requested);
+    stats_count_allocation(&account->stats, block->requested);
+    return block->address;
+}
+
 static CUresult miss(struct pool *pool, size_t size, enum bypass reason, uintptr_t *address)
 {
     struct account *account = pool->account;
-    size_t footprint = account->held_footprint;
     struct block *block;
     account->stats.bypassed[reason]++;
     CUresult result = upstream_allocate(pool, size, reason == BYPASS_NONE, &block);
@@ -38,28 +50,46 @@ static CUresult miss(struct pool *pool, size_t size, enum bypass reason, uintptr
         account->stats.failures++;
         return result;
     }
-    *address = block->address;
-    stats_count_allocation(&account->stats, size);
-    /* So that the very next free gives memory back if the card is nearly full. */
-    if (reason == BYPASS_NONE && pool->kind == KIND_DEVICE && account->held_footprint != footprint)
-        upstream_measure_headroom(pool->context);
+    *address = hand_out(block);
+    if (reason == BYPASS_NONE && pool->kind == KIND_DEVICE)
+        upstream_watch_headroom(pool->context);
     return CUDA_SUCCESS;
 }
 
-static CUresult allocate_in(struct pool *pool, size_t size, uintptr_t *address)
+static struct block *take_idle(struct pool *pool, size_t size)
+{
+    return pool->kind == KIND_PINNED
+               ? slabs_take(pool, size)
+               : blocks_take_idle(pool, size, 2 * round_up(size, DRIVER_GRAIN));
+}
+
+/* May unlock. */
+static struct block *find_hit(struct pool *pool, size_t size, bool spare_lanes)
+{
+    struct block *block = take_idle(pool, size);
+    if (!block && pool->account->lent_bytes > 0 && !spare_lanes) {
+        lanes_recall();
+        block = take_idle(pool, size);
+    }
+    if (!block && pool->waiting) {
+        waiting_poll(pool);
+        block = take_idle(pool, size);
+    }
+    return block;
+}
+
+static CUresult allocate_in(struct pool *pool, size_t size, bool spare_lanes, uintptr_t *address)
 {
     enum bypass reason = bypass_reason(pool);
     if (reason != BYPASS_NONE)
         return miss(pool, size, reason, address);
 
-    struct block *block = pool->kind == KIND_PINNED
-                              ? slabs_take(pool, size)
-                              : blocks_take_idle(pool, size, 2 * round_up(size, DRIVER_GRAIN));
+    struct block *block = find_hit(pool, size, spare_lanes);
+    lanes_note(pool, size);
     if (!block)
         return miss(pool, size, reason, address);
-    *address = block->address;
     pool->account->stats.hits++;
-    stats_count_allocation(&pool->account->stats, size);
+    *address = hand_out(block);
     return CUDA_SUCCESS;
 }
 
@@ -80,6 +110,10 @@ static void fill(struct pool *pool, uintptr_t address, size_t size)
 
 CUresult heap_allocate(enum kind kind, unsigned flags, size_t size, uintptr_t *address)
 {
+    enum shortcut shortcut = shortcut_allocate(kind, flags, size, address);
+    if (shortcut == SHORTCUT_TAKEN)
+        return CUDA_SUCCESS;
+
     *address = 0;
     struct current current;
     if (driver_current(&current) == CUDA_SUCCESS) {
@@ -87,7 +121,7 @@ CUresult heap_allocate(enum kind kind, unsigned flags, size_t size, uintptr_t *a
         struct pool *pool = contexts_pool(&current, kind, flags);
         if (pool) {
             contexts_enter(pool->context);
-            CUresult result = allocate_in(pool, size, address);
+            CUresult result = allocate_in(pool, size, shortcut == SHORTCUT_HUNGRY, address);
             if (result == CUDA_SUCCESS && heap.options->fill != FILL_NONE)
                 fill(pool, *address, size);
             contexts_leave(pool->context);

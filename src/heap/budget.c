@@ -18,7 +18,8 @@ void budget_open(struct account *account, enum kind kind, int device, size_t mem
                                 .memory = memory,
                                 .limit = limit,
                                 .cache_limit = amount_of(options->cache_limit, memory),
-                                .slack = amount_of(options->slack, memory),
+                                .defer_limit = amount_of(options->defer_limit, memory),
+.slack = amount_of(options->slack, memory),
                                 .limit_slack = amount_of(options->slack, smaller(memory, limit)),
                                 .headroom = amount_of(options->headroom, memory)};
 }
@@ -74,7 +75,7 @@ size_t budget_round(const struct account *account, size_t requested)
     size_t unit = whole_chunks ? DRIVER_CHUNK : DRIVER_GRAIN;
     size_t choices[] = {round_up(cache_size_class(requested), unit), round_up(requested, unit)};
     /* Evicting waits for the GPU, so it is never done for the sake of rounding alone. */
-    size_t evictable = budget_has_room(account, requested) ? 0 : account->idle_bytes;
+    size_t evictable = budget_has_room(account, requested) ? 0 : account->idle_bytes + account->waiting_bytes;
     for (size_t i = 0; i < 2 && heap.squeezing == 0; i++)
         if (allows_rounding(account, choices[i], requested) &&
             budget_has_room(account, excess(choices[i], evictable)))
@@ -84,8 +85,8 @@ size_t budget_round(const struct account *account, size_t requested)
 
 bool budget_allows_hit(const struct bin_item *item, const void *requested)
 {
-    const struct account *account = ((const struct block *)item)->pool->account;
-    return allows_rounding(account, item->size, *(const size_t *)requested);
+    const struct block *block = (const struct block *)item;
+    return !block->single_use && allows_rounding(block->pool->account, item->size, *(const size_t *)requested);
 }
 
 bool budget_allows_piece(const struct block *slab, size_t size)
@@ -120,16 +121,26 @@ bool budget_has_room(const struct account *account, size_t size)
     return account->stats.reserved_bytes + account->arriving_bytes + size <= account->limit;
 }
 
+size_t budget_spare_bytes(const struct account *account)
+{
+    return account->idle_bytes + account->waiting_bytes + account->lent_bytes;
+}
+
+size_t budget_automatic_limit(const struct account *account)
+{
+    size_t peak = account->stats.peak_bytes;
+    return peak + larger(peak / 2, account->memory / 20);
+}
+
 bool budget_has_surplus(const struct account *account)
 {
-    if (account->idle_bytes == 0)
+    if (budget_spare_bytes(account) == 0)
         return false;
     if (account->shortage > 0 || heap.squeezing > 0)
         return true;
     if (account->cache_limit != AUTOMATIC)
-        return account->idle_bytes > account->cache_limit;
-    size_t peak = account->stats.peak_bytes;
-    return account->stats.reserved_bytes > peak + larger(peak / 2, account->memory / 20);
+        return budget_spare_bytes(account) > account->cache_limit;
+    return account->stats.reserved_bytes > budget_automatic_limit(account);
 }
 
 size_t budget_reclaimable(const struct account *account)
@@ -188,11 +199,16 @@ void budget_remove_held(struct block *block)
     }
 }
 
+static size_t bytes_in_chunk(const struct block *block)
+{
+    return block->chunk ? round_up(size_of(block), DRIVER_GRAIN) : 0;
+}
+
 void budget_add_busy(const struct block *block)
 {
     struct account *account = block->pool->account;
     account->rounding += budget_charge(account, size_of(block), block->requested);
-    account->busy_chunk_bytes += block->chunk ? round_up(size_of(block), DRIVER_GRAIN) : 0;
+    account->busy_chunk_bytes += bytes_in_chunk(block);
     if (!block->chunk || block->chunk->busy++ == 0)
         account->busy_footprint += mapped_size(block);
 }
@@ -201,7 +217,19 @@ void budget_remove_busy(const struct block *block)
 {
     struct account *account = block->pool->account;
     account->rounding -= budget_charge(account, size_of(block), block->requested);
-    account->busy_chunk_bytes -= block->chunk ? round_up(size_of(block), DRIVER_GRAIN) : 0;
+    account->busy_chunk_bytes -= bytes_in_chunk(block);
     if (!block->chunk || --block->chunk->busy == 0)
         account->busy_footprint -= mapped_size(block);
+}
+
+void budget_add_lent(const struct block *block)
+{
+    block->pool->account->lent_bytes += size_of(block);
+    block->pool->account->busy_chunk_bytes -= block->role == WHOLE ? bytes_in_chunk(block) : 0;
+}
+
+void budget_remove_lent(const struct block *block)
+{
+    block->pool->account->lent_bytes -= size_of(block);
+    block->pool->account->busy_chunk_bytes += block->role == WHOLE ? bytes_in_chunk(block) : 0;
 }

@@ -9,7 +9,7 @@
  *              every byte of a shared chunk that isn't live counts.
  *
  * A block is "held" from the driver's allocation to the driver's free, and "busy" while it is held
- * and not idle. */
+ * and neither idle nor waiting. */
 #pragma once
 
 #include "heap/state.h"
@@ -38,6 +38,12 @@ bool budget_is_stranding(const struct account *account);
 
 bool budget_has_room(const struct account *account, size_t size);
 
+/* The most that may be held and not live. It is exact while nothing is lent. */
+size_t budget_spare_bytes(const struct account *account);
+
+/* The most to reserve if no cache limit is set. */
+size_t budget_automatic_limit(const struct account *account);
+
 /* Whether idle blocks should go back now, whatever their age. */
 bool budget_has_surplus(const struct account *account);
 
@@ -49,3 +55,7 @@ bool budget_add_held(struct block *block);
 void budget_remove_held(struct block *block);
 void budget_add_busy(const struct block *block);
 void budget_remove_busy(const struct block *block);
+
+/* A lent block may be live or not, so it counts as rounding and as stranding. */
+void budget_add_lent(const struct block *block);
+void budget_remove_lent(const struct block *block);

@@ -1,6 +1,7 @@
 #include "heap/captures.h"
 
 #include "driver/context.h"
+#include "heap/lanes.h"
 #include "os/units.h"
 
 struct capture {
@@ -23,11 +24,16 @@ static void drop(struct capture *capture)
     free(capture);
 }
 
+void captures_count_wait(void)
+{
+    heap.waiting++;
+}
+
 bool captures_unlock_to_wait(void)
 {
     if (captures_active())
         return false;
-    heap.waiting++;
+    captures_count_wait();
     heap_unlock();
     return true;
 }
@@ -51,6 +57,7 @@ struct capture *heap_capture_beginning(CUstream stream)
      * waiting for this thread. */
     uint64_t deadline = read_clock(CLOCK_MONOTONIC) + SECOND;
     heap_lock();
+    lanes_recall();
     LL_APPEND(heap.captures, capture);
     while (heap.waiting > 0 && heap_wait_until(deadline))
         continue;

@@ -16,4 +16,7 @@ static inline bool captures_active(void)
 bool captures_unlock_to_wait(void);
 void captures_lock_after_wait(void);
 
+/* Opens that bracket for another thread, which is already in such a call. */
+void captures_count_wait(void);
+
 void captures_forget(CUcontext context);

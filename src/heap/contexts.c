@@ -2,6 +2,7 @@
 
 #include "driver/memory.h"
 #include "heap/budget.h"
+#include "heap/lanes.h"
 #include "heap/teardown.h"
 
 static struct device *find_device(int ordinal)
@@ -16,8 +17,7 @@ static int compare_devices(const struct device *a, const struct device *b)
     return a->ordinal - b->ordinal;
 }
 
-/* May unlock. */
-static struct device *device_for(int ordinal)
+struct device *contexts_device(int ordinal)
 {
     if (ordinal < 0 || find_device(ordinal))
         return find_device(ordinal);
@@ -34,23 +34,23 @@ static struct device *device_for(int ordinal)
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         budget_open(&device->accounts[kind], kind, ordinal, memory);
     LL_INSERT_INORDER(heap.devices, device, compare_devices);
+    lanes_recall();
     return device;
 }
 
-/* May unlock. */
-static struct device *current_device(void)
+struct device *contexts_current_device(void)
 {
     heap_unlock();
     int ordinal = driver_current_device();
     heap_lock();
-    return device_for(ordinal);
+    return contexts_device(ordinal);
 }
 
 struct account *contexts_current_account(enum kind kind)
 {
     if (kind == KIND_PINNED)
         return &heap.pinned;
-    struct device *device = current_device();
+    struct device *device = contexts_current_device();
     return device ? &device->accounts[kind] : NULL;
 }
 
@@ -93,7 +93,7 @@ static struct context *context_for(const struct current *current)
         heap_unlock();
         bool green = driver_current_is_green();
         heap_lock();
-        context = find_or_add(current->handle, current_device(), green);
+        context = find_or_add(current->handle, contexts_current_device(), green);
     }
     if (context)
         context->id = current->id;
@@ -166,7 +166,12 @@ bool contexts_visit_users(const struct pool *pool,
 {
     if (!visit(pool->context, (void *)pool))
         return false;
-    return !heap.devices->next || contexts_visit(visit_if_it_reaches, &(struct users){pool, visit});
+    return contexts_is_only_user(pool) || contexts_visit(visit_if_it_reaches, &(struct users){pool, visit});
+}
+
+bool contexts_is_only_user(const struct pool *pool)
+{
+    return !heap.devices->next || (pool->kind == KIND_DEVICE && pool->context->peers == 0);
 }
 
 /* A context is recorded before it allocates, because its kernels may use another's memory. */
@@ -182,7 +187,7 @@ void heap_context_created(void)
 
 struct device *contexts_claim_primary(int ordinal)
 {
-    struct device *device = device_for(ordinal);
+    struct device *device = contexts_device(ordinal);
     while (device && device->primary_changing)
         heap_wait();
     if (device)
@@ -220,9 +225,10 @@ void heap_retained(struct device *device, CUcontext handle, bool green)
 void heap_peer_access_enabled(CUcontext owner)
 {
     heap_lock();
-    struct device *peer = current_device();
+    struct device *peer = contexts_current_device();
     struct context *context = contexts_find(owner);
     if (peer && context)
         context->peers |= device_bit(peer);
+    lanes_recall();
     heap_unlock();
 }

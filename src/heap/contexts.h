@@ -10,7 +10,9 @@
 /* The context with this handle, or NULL. May unlock, to wait while it is closing. */
 struct context *contexts_find(CUcontext handle);
 
-/* These two may unlock, and give NULL if the host is out of memory or the driver won't say. */
+/* These four may unlock, and give NULL if the host is out of memory or the driver won't say. */
+struct device *contexts_device(int ordinal);
+struct device *contexts_current_device(void);
 struct account *contexts_current_account(enum kind kind);
 struct pool *contexts_pool(const struct current *current, enum kind kind, unsigned flags);
 
@@ -31,3 +33,6 @@ bool contexts_visit(bool (*visit)(struct context *context, void *argument), void
  * be entered, and then those on other devices that can reach its memory. */
 bool contexts_visit_users(const struct pool *pool,
                           bool (*visit)(struct context *context, void *pool));
+
+/* Whether that would be the pool's own context alone. */
+bool contexts_is_only_user(const struct pool *pool);

@@ -1,18 +1,25 @@
-/* Free: waits as the driver's does, then keeps the block. When in doubt, the driver decides. */
+/* Free: waits as the driver's does, unless it is deferred, and keeps the block. When in doubt, the
+ * driver decides. */
 #include "driver/memory.h"
+#include "heap/async_blocks.h"
 #include "heap/blocks.h"
 #include "heap/budget.h"
 #include "heap/captures.h"
 #include "heap/contexts.h"
 #include "heap/janitor.h"
+#include "heap/lanes.h"
+#include "heap/managed.h"
 #include "heap/reclaim.h"
+#include "heap/shortcut.h"
 #include "heap/slabs.h"
+#include "heap/waiting.h"
 
 /* One of the program's calls to free: cuMemFree, cuMemFreeHost or, with `async`, cuMemFreeAsync. */
 struct request {
     enum kind kind;
     async_free *async;
     CUstream stream;
+    bool waited, deferred;
 };
 
 static CUresult pass_on(struct request request, uintptr_t address)
@@ -25,28 +32,28 @@ static bool wait_for_user(struct context *user, void *pool)
 {
     if (!captures_unlock_to_wait())
         return false;
-    CUresult result = driver_wait(user->handle);
+    CUresult result = fences_sync(&user->fences, user->handle);
     captures_lock_after_wait();
     /* Another context that has failed runs nothing more, and its error is not this free's. */
     return result == CUDA_SUCCESS || user != ((struct pool *)pool)->context;
 }
 
 /* Returns false if only a real free can tell what should happen. May unlock. */
-static bool wait_for_gpu(const struct block *block)
+static bool wait_for_gpu(const struct block *block, struct request request)
 {
-    return contexts_visit_users(block->pool, wait_for_user);
+    return request.waited || request.deferred || contexts_visit_users(block->pool, wait_for_user);
 }
 
 /* May unlock. */
 static CUresult free_for_real(struct block *block, struct request request)
 {
     struct account *account = block->pool->account;
-    blocks_unlist(block);
+    index_unlist(block);
     uint64_t began = heap_unlock_for_driver();
     CUresult result = pass_on(request, block->address);
     heap_lock_after_driver(account, began);
 
-    if (result != CUDA_SUCCESS && blocks_list(block)) {
+    if (result != CUDA_SUCCESS && index_list(block)) {
         block->state = LIVE;
         return result;
     }
@@ -62,20 +69,39 @@ static bool worth_keeping(const struct block *block)
 }
 
 /* May unlock. */
+static void keep(struct block *block, bool deferred)
+{
+    struct pool *pool = block->pool;
+    uint64_t fence = deferred ? fences_next(&pool->context->fences) : 0;
+    if (lanes_lend(block, fence))
+        return;
+    stats_count_free(&pool->account->stats, block->requested);
+    if (deferred) {
+        waiting_add(block, fence);
+        waiting_after_free(pool, size_of(block));
+        return;
+    }
+    struct block *spent = blocks_put(block);
+    if (spent)
+        reclaim_block(spent);
+}
+
+/* May unlock. */
 static CUresult free_whole(struct block *block, struct request request)
 {
+    managed_take_back(block);
     /* Asked twice, because the answer may change during the wait. */
-    if (request.async || !worth_keeping(block) || !wait_for_gpu(block) || !worth_keeping(block))
+    if (request.async || !worth_keeping(block) || !wait_for_gpu(block, request) ||
+        !worth_keeping(block))
         return free_for_real(block, request);
-    stats_count_free(&block->pool->account->stats, block->requested);
-    blocks_make_idle(block);
+    keep(block, request.deferred);
     return CUDA_SUCCESS;
 }
 
 /* May unlock. */
-static CUresult free_piece(struct block *piece)
+static CUresult free_piece(struct block *piece, struct request request)
 {
-    if (!wait_for_gpu(piece)) {
+    if (!wait_for_gpu(piece, request)) {
         uint64_t began = heap_unlock_for_driver();
         CUresult result = driver_free_decoy(piece->pool->context->handle);
         heap_lock_after_driver(&heap.pinned, began);
@@ -84,10 +110,7 @@ static CUresult free_piece(struct block *piece)
             return result;
         }
     }
-    stats_count_free(&heap.pinned.stats, piece->requested);
-    struct block *spent = slabs_put(piece);
-    if (spent)
-        reclaim_block(spent);
+    keep(piece, request.deferred);
     return CUDA_SUCCESS;
 }
 
@@ -95,46 +118,81 @@ static CUresult free_piece(struct block *piece)
 static struct block *live_block_at(uintptr_t address, enum kind kind)
 {
     struct block *block;
-    while ((block = blocks_at(address)) && block->pool->context->closing)
-        heap_wait();
+    while ((block = index_at(address)) && (block->state == LENT || block->pool->context->closing))
+        if (block->state == LENT)
+            lanes_recall();
+        else
+            heap_wait();
     bool same_kind = block && (block->pool->kind == KIND_PINNED) == (kind == KIND_PINNED);
     return same_kind && block->state == LIVE ? block : NULL;
+}
+
+static bool has_blocks_due(const struct pool *pool)
+{
+    return pool->context->overdue || budget_has_surplus(pool->account) ||
+           budget_is_stranding(pool->account);
+}
+
+/* Releasing waits for the GPU, so a free that has to release is deferred no longer. May unlock. */
+static void release_what_is_due(struct pool *pool, bool deferred)
+{
+    lanes_recall();
+    if (has_blocks_due(pool) && (!deferred || waiting_drain(pool->context)))
+        reclaim_after_wait(pool);
+}
+
+static CUresult unlock_and_free_other(uintptr_t address, struct request request)
+{
+    struct async_block *async = async_blocks_take(address);
+    /* The driver would accept an idle block or a slab, which to the program are not there. */
+    uintptr_t shown = !async && index_around(address) ? DRIVER_FOREIGN_ADDRESS : address;
+    heap_unlock();
+    CUresult result = pass_on(request, shown);
+    if (!async || result == CUDA_SUCCESS) {
+        free(async);
+        return result;
+    }
+    heap_lock();
+    async_blocks_put_back(async);
+    heap_unlock();
+    return result;
 }
 
 static CUresult free_address(uintptr_t address, struct request request)
 {
     heap_lock();
     struct block *block = live_block_at(address, request.kind);
-    if (!block) {
-        /* The driver would accept an idle block or a slab, which to the program are not there. */
-        uintptr_t shown = blocks_around(address) ? DRIVER_FOREIGN_ADDRESS : address;
-        heap_unlock();
-        return pass_on(request, shown);
-    }
+    if (!block)
+        return unlock_and_free_other(address, request);
 
     struct pool *pool = block->pool;
     struct context *context = pool->context;
     contexts_enter(context);
     block->state = FREEING;
-    CUresult result = block->role == PIECE ? free_piece(block) : free_whole(block, request);
-    bool has_waited = result == CUDA_SUCCESS && !request.async;
-    if (has_waited && (context->overdue || budget_has_surplus(pool->account) ||
-                       budget_is_stranding(pool->account)))
-        reclaim_after_wait(pool);
-    bool needs_janitor = heap.janitor_state == JANITOR_NONE && heap.pooled_kinds != 0;
+    request.deferred = request.deferred && !captures_active() && heap.squeezing == 0 && contexts_is_only_user(pool);
+    CUresult result =
+        block->role == PIECE ? free_piece(block, request) : free_whole(block, request);
+    if (result == CUDA_SUCCESS && !request.async && has_blocks_due(pool))
+        release_what_is_due(pool, request.deferred);
     contexts_leave(context);
-    if (needs_janitor)
-        janitor_start();
+    janitor_start();
     heap_unlock();
     return result;
 }
 
 CUresult heap_free(enum kind kind, uintptr_t address)
 {
-    return free_address(address, (struct request){.kind = kind});
+    enum shortcut shortcut = shortcut_free(kind, address);
+    if (shortcut == SHORTCUT_TAKEN)
+        return CUDA_SUCCESS;
+    return free_address(
+        address, (struct request){.kind = kind,
+                                  .waited = shortcut == SHORTCUT_WAITED,
+                                  .deferred = heap.deferring && driver_may_free() == CUDA_SUCCESS});
 }
 
 CUresult heap_free_async(uintptr_t address, CUstream stream, async_free *real)
 {
-    return free_address(address, (struct request){KIND_DEVICE, real, stream});
+    return free_address(address,
+                        (struct request){.kind = KIND_DEVICE, .async = real, .stream = stream});
 }

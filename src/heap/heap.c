@@ -1,7 +1,9 @@
 /* The heap's life in a process: start, fork, exit, and the lock. */
-#include "heap/blocks.h"
+
 #include "heap/budget.h"
 #include "heap/janitor.h"
+#include "heap/lanes.h"
+#include "heap/waiting.h"
 #include "os/host_memory.h"
 #include "os/message.h"
 #include "os/units.h"
@@ -11,21 +13,22 @@ struct heap heap;
 static void set_up(const struct options *options, size_t host_memory)
 {
     heap = (struct heap){
-        .lock = PTHREAD_MUTEX_INITIALIZER, .options = options, .pooled_kinds = options->pools};
+        .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .settings_lock = PTHREAD_MUTEX_INITIALIZER, .options = options, .pooled_kinds = options->pools, .deferring = heap.deferring};
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&heap.changed, &attributes);
     pthread_cond_init(&heap.exit_began, &attributes);
     pthread_condattr_destroy(&attributes);
-    heap.anchor.role = PIECE;
-    blocks_list(&heap.anchor);
+    
     budget_open(&heap.pinned, KIND_PINNED, NO_DEVICE, host_memory);
 }
 
 void heap_start(const struct options *options)
 {
     set_up(options, host_memory_read().total);
+    heap.deferring = waiting_is_possible();
+    lanes_start();
 }
 
 void heap_stop(void)
@@ -41,6 +44,7 @@ void heap_stand_aside(void)
     heap_lock();
     bool was_pooling = heap.pooled_kinds != 0;
     heap.pooled_kinds = 0;
+    lanes_recall();
     heap_unlock();
     if (was_pooling)
         message("another tool, such as ncu, wraps the driver's functions; nothing is pooled");
@@ -48,24 +52,29 @@ void heap_stand_aside(void)
 
 void heap_after_fork_in_parent(void)
 {
+    heap_lock();
+    lanes_recall();
     heap.last_serial_before_fork = heap.last_serial;
+    heap_unlock();
 }
 
 /* The child can't use its parent's contexts, and another thread may have been halfway through a
  * change, so it starts afresh and never reads the old state. */
 void heap_after_fork_in_child(void)
 {
-    struct heap *inherited = malloc(sizeof heap);
+    void *inherited = malloc(sizeof heap);
     if (inherited)
         memcpy(inherited, &heap, sizeof heap);
     set_up(heap.options, heap.pinned.memory);
     heap.inherited = inherited;
+    lanes_after_fork_in_child();
 }
 
 static size_t add_if_used(struct stats *list, size_t count, const struct account *account)
 {
     const struct stats *stats = &account->stats;
-    if (stats->allocations + stats->failures + stats->bypassed[BYPASS_ARGUMENTS] == 0)
+    uint64_t neither = stats->bypassed[BYPASS_ARGUMENTS] + stats->bypassed[BYPASS_CAPTURE];
+    if (stats->allocations + stats->failures + neither == 0)
         return count;
     list[count] = *stats;
     return count + 1;
@@ -74,6 +83,7 @@ static size_t add_if_used(struct stats *list, size_t count, const struct account
 struct stats *heap_stats(size_t *count)
 {
     heap_lock();
+    lanes_recall();
     size_t devices;
     const struct device *device;
     LL_COUNT(heap.devices, device, devices);

@@ -2,7 +2,7 @@
  * is safe to reuse. This is all that the layers above see of it.
  *
  * Every function is thread-safe, needs driver_open() and heap_start() first, and gives the result
- * that the driver would give. None holds a lock while the driver runs. */
+ * that the driver would give. None holds a lock while the driver waits. */
 #pragma once
 
 #include "options/options.h"
@@ -43,6 +43,18 @@ CUresult heap_free(enum kind kind, uintptr_t address);
 typedef CUresult async_free(CUdeviceptr address, CUstream stream);
 CUresult heap_free_async(uintptr_t address, CUstream stream, async_free *real);
 
+/* ---- Stream-ordered allocation (async_blocks.c, async_pool.c) ---- */
+
+/* Counts a block that the driver has handed out. `stream` is not NULL. */
+void heap_count_async(uintptr_t address, size_t size, CUstream stream);
+
+/* These make the program's call. */
+typedef CUresult pool_attribute_call(CUmemoryPool pool, CUmemPool_attribute attribute, void *value);
+CUresult heap_set_pool_attribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value,
+                                 pool_attribute_call *real);
+CUresult heap_get_pool_attribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value,
+                                 pool_attribute_call *real);
+
 /* ---- What the program may ask about its memory (identity.c) ---- */
 
 /* A live block, as the program sees it. */
@@ -63,8 +75,11 @@ enum intent {
  * freed or never had. */
 uintptr_t heap_look_up(uintptr_t address, enum intent intent, struct extent *extent);
 
+/* Whether the address is in a slab that cupool has registered. */
+bool heap_has_registered(uintptr_t address);
+
 /* Corrects what the driver says is free on the current device. Call the first before asking. */
-void heap_settle_managed(void);
+void heap_settle(void);
 size_t heap_free_memory(size_t drivers_answer);
 
 /* ---- Memory pressure (reclaim.c, launches.c) ---- */

@@ -1,11 +1,15 @@
 /* The program's view of its memory: blocks of the size that it asked for, and nothing else. */
+#include "driver/events.h"
 #include "driver/memory.h"
+#include "heap/async_pool.h"
 #include "heap/blocks.h"
 #include "heap/budget.h"
 #include "heap/contexts.h"
+#include "heap/lanes.h"
 #include "heap/launches.h"
 #include "heap/reclaim.h"
 #include "heap/slabs.h"
+#include "heap/waiting.h"
 
 /* The driver counts its buffer IDs up from 1, and will never get here. */
 #define PIECE_ID_BASE ((uint64_t)1 << 62)
@@ -14,18 +18,23 @@ static struct block *live_block_around(struct block *held, uintptr_t address)
 {
     if (held->state == IDLE)
         return NULL;
-    struct block *block = held->role == WHOLE ? held : blocks_at(address);
+    struct block *block = held->role == WHOLE ? held : index_at(address);
     if (!block)
         block = slabs_piece_around(held, address);
-    return block && address - block->address < block->requested ? block : NULL;
+    return block && !is_freed(block) && address - block->address < block->requested ? block : NULL;
 }
 
 uintptr_t heap_look_up(uintptr_t address, enum intent intent, struct extent *extent)
 {
     *extent = (struct extent){0};
     heap_lock();
-    struct block *held = blocks_around(address);
+    struct block *held = index_around(address);
     struct block *block = held ? live_block_around(held, address) : NULL;
+    /* To alter a piece is to alter the others in its slab. */
+    if (block && (block->state == LENT || intent == INTENT_ALTER)) {
+        lanes_recall();
+        block = live_block_around(held, address);
+    }
     if (block) {
         *extent = (struct extent){block->address, block->requested, size_of(block),
                                   block->role == PIECE ? PIECE_ID_BASE + block->serial : 0};
@@ -38,8 +47,20 @@ uintptr_t heap_look_up(uintptr_t address, enum intent intent, struct extent *ext
     return held && !block ? DRIVER_FOREIGN_ADDRESS : address;
 }
 
+bool heap_has_registered(uintptr_t address)
+{
+    heap_lock();
+    const struct block *held = index_around(address);
+    bool registered = held && held->registered;
+    heap_unlock();
+    return registered;
+}
+
 static bool release_if_idle(struct context *context, void *account)
 {
+    struct pool *pool;
+    LL_FOREACH (context->pools, pool)
+        waiting_poll(pool);
     struct scope scope = {.context = context, .account = account};
     struct block *block = reclaim_choose(scope);
     if (!block || !launches_hold_if_idle(block->pool))
@@ -50,13 +71,17 @@ static bool release_if_idle(struct context *context, void *account)
     return true;
 }
 
-/* Nothing tells how much of an idle managed block is on the card, so it can't be added back. */
-void heap_settle_managed(void)
+/* Nothing tells how much of an idle managed block is on the card, or how much the stream-ordered pool
+ * could give back. So neither can be added to the driver's answer, and both go back first. */
+void heap_settle(void)
 {
     heap_lock();
-    struct account *account = contexts_current_account(KIND_MANAGED);
-    if (account && account->idle_bytes > 0 && driver_can_poll())
-        contexts_visit(release_if_idle, account);
+    struct device *device = contexts_current_device();
+    lanes_recall();
+    if (device && budget_spare_bytes(&device->accounts[KIND_MANAGED]) > 0 && driver_can_poll())
+        contexts_visit(release_if_idle, &device->accounts[KIND_MANAGED]);
+    if (device)
+        async_pool_flush(device);
     heap_unlock();
 }
 
@@ -66,7 +91,8 @@ size_t heap_free_memory(size_t drivers_answer)
     heap_lock();
     const struct account *account = contexts_current_account(KIND_DEVICE);
     if (account) {
-        size_t busy = account->stats.reserved_bytes - account->idle_bytes;
+        lanes_recall();
+        size_t busy = account->stats.reserved_bytes - budget_spare_bytes(account);
         free_bytes = smaller(free_bytes + budget_reclaimable(account), account->memory);
         free_bytes = smaller(free_bytes, excess(account->limit, busy));
     }

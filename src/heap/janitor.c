@@ -1,13 +1,16 @@
 #include "heap/janitor.h"
 
+#include "heap/async_pool.h"
+#include "heap/budget.h"
 #include "heap/contexts.h"
+#include "heap/lanes.h"
 #include "heap/launches.h"
 #include "heap/reclaim.h"
 #include "heap/upstream.h"
+#include "heap/waiting.h"
 #include "os/message.h"
+#include "os/thread.h"
 #include "os/units.h"
-
-#include <signal.h>
 
 #define TICK (100 * MILLISECOND)
 /* Of launches on an idle GPU, unless one block takes longer. */
@@ -28,7 +31,7 @@ struct round {
 /* A shortage keeps the cache empty, so it has to be measured again even when nothing is idle. */
 static bool needs_measuring(const struct account *account)
 {
-    return account->idle_bytes > 0 || account->shortage > 0;
+    return budget_spare_bytes(account) > 0 || account->shortage > 0;
 }
 
 /* May unlock. */
@@ -36,12 +39,14 @@ static void measure(struct context *context, struct round *round)
 {
     struct account *device = &context->device->accounts[KIND_DEVICE];
     struct account *managed = &context->device->accounts[KIND_MANAGED];
-    if (needs_measuring(device) || needs_measuring(managed))
+    struct account *async = &context->device->accounts[KIND_ASYNC];
+    if (needs_measuring(device) || needs_measuring(managed) || needs_measuring(async))
         upstream_measure_headroom(context);
     if (!round->host_measured && (needs_measuring(&heap.pinned) || needs_measuring(managed))) {
         round->host_measured = true;
         upstream_measure_host(0);
     }
+    async->shortage = device->shortage;
     /* Managed pages may be on either side. */
     managed->shortage = larger(device->shortage, heap.pinned.shortage);
 }
@@ -101,9 +106,11 @@ static void tend_pool(struct pool *pool, struct round *round)
 
 static bool tend(struct context *context, void *round)
 {
-    if (context->pools)
-        measure(context, round);
     struct pool *pool;
+    LL_FOREACH (context->pools, pool)
+        waiting_poll(pool);
+    if (context->pools || needs_measuring(&context->device->accounts[KIND_ASYNC]))
+        measure(context, round);
     LL_FOREACH (context->pools, pool)
         tend_pool(pool, round);
     return !heap.exiting;
@@ -119,8 +126,13 @@ static void *run(void *unused)
                                .next_stall = round.next_stall};
         struct timespec deadline = timespec_of(read_clock(CLOCK_MONOTONIC) + TICK);
         pthread_cond_timedwait(&heap.exit_began, &heap.lock, &deadline);
-        if (!heap.exiting)
-            contexts_visit(tend, &round);
+        if (heap.exiting)
+            break;
+        lanes_recall();
+        contexts_visit(tend, &round);
+        struct device *device;
+        LL_FOREACH (heap.devices, device)
+            async_pool_tend(device);
     }
     heap_unlock();
     return unused;
@@ -128,19 +140,15 @@ static void *run(void *unused)
 
 void janitor_start(void)
 {
+    if (heap.janitor_state != JANITOR_NONE || heap.pooled_kinds == 0)
+        return;
     heap.janitor_state = JANITOR_GONE;
     if (heap.exiting || (heap.options->decay == NEVER && heap.pinned.headroom == 0))
         return;
     heap_unlock();
 
-    /* The thread inherits this mask, so the program's signals never land on it. */
-    sigset_t all;
-    sigset_t before;
     pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, run, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = thread_start(&thread, run, NULL);
     if (error != 0)
         message("can't start a thread: %s; idle memory won't decay", strerror(error));
 

@@ -5,6 +5,6 @@
  * If none comes, it uses moments when the GPU is idle. Only for a shortage does it make one. */
 #pragma once
 
-/* Both may unlock. */
+/* Both may unlock. The first does nothing the second time. */
 void janitor_start(void);
 void janitor_stop(void);

@@ -1,6 +1,6 @@
 #include "heap/launches.h"
 
-#include "driver/context.h"
+#include "driver/events.h"
 #include "heap/captures.h"
 #include "heap/contexts.h"
 #include "os/units.h"

@@ -1,10 +1,14 @@
 #include "heap/reclaim.h"
 
 #include "driver/memory.h"
+#include "driver/registered.h"
+#include "heap/async_pool.h"
 #include "heap/blocks.h"
 #include "heap/budget.h"
 #include "heap/contexts.h"
+#include "heap/lanes.h"
 #include "heap/slabs.h"
+#include "heap/waiting.h"
 
 static bool covers(struct scope scope, const struct pool *pool)
 {
@@ -49,14 +53,17 @@ void reclaim_block(struct block *block)
 {
     struct pool *pool = block->pool;
     blocks_remove_idle(block);
-    blocks_unlist(block);
+    index_unlist(block);
     pool->account->shortage = excess(pool->account->shortage, size_of(block));
     contexts_enter(pool->context);
     heap.releasing++;
 
     uint64_t began = heap_unlock_for_driver();
     /* If this fails, so has the context, and the block goes when that does. */
-    driver_release(pool->context->handle, pool->kind, block->address);
+    if (block->registered)
+        driver_unregister(pool->context->handle, block->address, size_of(block));
+    else
+        driver_release(pool->context->handle, pool->kind, block->address);
     heap_lock_after_driver(pool->account, began);
 
     blocks_delete(block);
@@ -78,10 +85,30 @@ void reclaim_after_wait(const struct pool *freed)
     }
 }
 
+/* Ends the visit once it has drained something. */
+static bool drain_if_waiting(struct context *context, void *scope)
+{
+    const struct pool *pool;
+    LL_FOREACH (context->pools, pool)
+        if (pool->waiting && covers(*(struct scope *)scope, pool))
+            return !waiting_drain(context);
+    return true;
+}
+
+struct block *reclaim_find(struct scope scope)
+{
+    for (;;) {
+        lanes_recall();
+        struct block *block = reclaim_choose(scope);
+        if (block || contexts_visit(drain_if_waiting, &scope))
+            return block;
+    }
+}
+
 /* One step towards a scope with nothing idle or on its way out. Returns false once there. */
 static bool reclaim_more(struct scope scope)
 {
-    struct block *block = reclaim_choose(scope);
+    struct block *block = reclaim_find(scope);
     if (block)
         reclaim_block(block);
     else if (heap.releasing > 0)
@@ -100,11 +127,12 @@ bool reclaim_room(const struct account *account, size_t size)
     return true;
 }
 
-void reclaim_squeeze(const struct device *device)
+void reclaim_squeeze(struct device *device)
 {
     heap.squeezing++;
     while (reclaim_more((struct scope){.device = device}))
         continue;
+    async_pool_flush(device);
 }
 
 void reclaim_unsqueeze(void)

@@ -22,6 +22,9 @@ struct block *reclaim_due(const struct pool *pool);
 
 /* The rest may unlock. */
 
+/* Like reclaim_choose(), but it takes lent and waiting blocks too, and may wait for the GPU. */
+struct block *reclaim_find(struct scope scope);
+
 void reclaim_block(struct block *block);
 
 /* Follows a free in this pool: releases what is due in its context and needs no further wait. */
@@ -31,5 +34,5 @@ void reclaim_after_wait(const struct pool *freed);
 bool reclaim_room(const struct account *account, size_t size);
 
 /* Between these two, nothing is idle on the device, or anywhere if that is NULL. */
-void reclaim_squeeze(const struct device *device);
+void reclaim_squeeze(struct device *device);
 void reclaim_unsqueeze(void);

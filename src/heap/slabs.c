@@ -3,6 +3,7 @@
 #include "driver/memory.h"
 #include "heap/blocks.h"
 #include "heap/budget.h"
+#include "heap/waiting.h"
 
 /* A slab of more than a chunk serves no request that is more than this many times smaller. */
 enum { LARGEST_RATIO = 16 };
@@ -52,11 +53,11 @@ static struct block *piece_in(struct span *span, size_t requested)
                                 .requested = requested,
                                 .pool = slab_of(span->slab)->block.pool,
                                 .span = span,
-                                .serial = heap.last_serial + 1,
+                                .serial = ++heap.last_serial,
                                 .role = PIECE,
                                 .state = LIVE};
-        atomic_store_explicit(&heap.last_serial, piece->serial, memory_order_relaxed);
-        if (blocks_list(piece))
+        
+        if (index_list(piece))
             return piece;
     }
     free(piece);
@@ -117,15 +118,20 @@ void slabs_retire(struct block *slab)
     slab->single_use = true;
 }
 
+/* A forked child shares the pages of what was live then, and may still read them. The driver would
+ * leave them to the child and pin others. */
+bool slabs_may_reuse(const struct block *piece)
+{
+    return piece->serial > heap.last_serial_before_fork && !piece->span->slab->retired;
+}
+
 struct block *slabs_put(struct block *piece)
 {
     struct span *span = piece->span;
     struct block *slab = &slab_of(span->slab)->block;
-    /* A forked child shares these pages and may still read them. The driver would leave them to
-     * the child and pin others. */
-    if (piece->serial <= heap.last_serial_before_fork)
+    if (!slabs_may_reuse(piece))
         slabs_retire(slab);
-    blocks_unlist(piece);
+    index_unlist(piece);
     free(piece);
     put_span(span);
     return slab->state == IDLE && slab->single_use ? slab : NULL;
@@ -134,7 +140,7 @@ struct block *slabs_put(struct block *piece)
 struct block *slabs_piece_around(struct block *slab, uintptr_t address)
 {
     struct span *span = arena_span_at(&((struct slab_block *)slab)->slab, address);
-    return span && span->taken ? blocks_at(span->address) : NULL;
+    return span && span->taken ? index_at(span->address) : NULL;
 }
 
 void slabs_forget(struct block *slab)
@@ -144,10 +150,12 @@ void slabs_forget(struct block *slab)
     for (struct span *span = &forgotten->slab.lowest; span; span = span->above) {
         if (!span->taken)
             continue;
-        struct block *piece = blocks_at(span->address);
-        if (!heap.exiting)
+        struct block *piece = index_at(span->address);
+        if (piece->state == WAITING)
+            waiting_remove(piece);
+        else if (!heap.exiting)
             stats_count_destroyed(stats, piece->requested);
-        blocks_unlist(piece);
+        index_unlist(piece);
         free(piece);
     }
     leave_arena(forgotten);

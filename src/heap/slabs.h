@@ -19,8 +19,10 @@ void slabs_keep(struct block *slab);
 /* Lets that slab become idle if it is empty. Returns whether it did. */
 bool slabs_give_up_kept(void);
 
-/* Frees a piece that the GPU is done with. Returns its slab if that was retired and is now idle:
- * the caller must release it. */
+/* Whether a piece's bytes may go to another owner. */
+bool slabs_may_reuse(const struct block *piece);
+
+/* Frees a piece that the GPU is done with. Returns its slab if that was retired and is now idle. */
 struct block *slabs_put(struct block *piece);
 
 /* Stops carving from a slab in use, and has it go back to the driver once it is empty. */

@@ -3,7 +3,7 @@
  *   device ── context ── pool (one for each kind and flags) ── cache, arena ── block
  *      └──── account (one for each kind: counters and limits) ──┘
  *
- * One lock guards all of it but the atomics. A function in heap/ that isn't in heap.h is entered
+ * One lock guards all of it but the atomics, the fences and the lanes. A function in heap/ that isn't in heap.h is entered
  * and left with that lock held; one that "may unlock" drops it to wait or to call the driver. A
  * context, and so its pools and any block that a thread is working on, stays put meanwhile only
  * because that thread has entered it (contexts.h). */
@@ -11,9 +11,9 @@
 
 #define HASH_NONFATAL_OOM 1
 /* Keys are addresses, whose low bits are all alike. */
-#define HASH_FUNCTION(key, length, hash) \
-    ((hash) = (unsigned)(*(const uintptr_t *)(key) / 512 * 0x9e3779b97f4a7c15UL >> 32))
+#define HASH_FUNCTION(key, length, hash) ((hash) = scatter(*(const uintptr_t *)(key) / 512))
 
+#include "heap/fences.h"
 #include "heap/heap.h"
 #include "pool/arena.h"
 #include "pool/cache.h"
@@ -23,14 +23,22 @@
 #include <uthash.h>
 #include <utlist.h>
 
+static inline unsigned scatter(uint64_t key)
+{
+    key *= 0x9e3779b97f4a7c15UL;
+    return (unsigned)(key >> 32 ^ key >> 52);
+}
+
 struct account {
     struct stats stats;
     size_t memory; /* of the device, or of the host */
-    size_t limit, cache_limit, slack, limit_slack, headroom;
+    size_t limit, cache_limit, defer_limit, slack, limit_slack, headroom;
 
-    size_t idle_bytes;
+    size_t idle_bytes, waiting_bytes, lent_bytes;
     size_t arriving_bytes; /* asked of the driver, and not yet answered */
     size_t shortage;       /* of headroom, when last measured, less what has gone back since */
+    size_t measure_above;  /* the footprint at which a miss should measure that again */
+    uint64_t measured_at;
 
     /* Kept by budget.c. */
     size_t rounding;
@@ -39,10 +47,17 @@ struct account {
     struct chunk *chunks;
 };
 
+struct async_pool {
+    CUmemoryPool pool; /* under the lock on the settings */
+    size_t period_peak;
+    uint64_t period_began, calls, last_call;
+};
+
 struct device {
     struct device *next;
     int ordinal;
     struct account accounts[KIND_COUNT]; /* but for pinned memory, which is the process's */
+    struct async_pool async;
     CUcontext primary;
     unsigned primary_retains;
     bool primary_changing; /* a thread is retaining, releasing or resetting it */
@@ -62,6 +77,7 @@ struct context {
 
     bool overdue; /* the janitor saw blocks that the next free should release */
     _Atomic(CUstream) fill_stream;
+    struct fences fences;
 };
 
 struct pool {
@@ -73,6 +89,8 @@ struct pool {
     struct cache cache; /* whole blocks; in a pinned pool, empty slabs */
     struct arena arena; /* slabs in use */
     struct slab_block *slabs;
+    struct bin_item *waiting; /* oldest first */
+    size_t unfenced_bytes;
 
     /* The janitor's. */
     unsigned ticks_overdue, ticks_since_stall;
@@ -85,7 +103,13 @@ enum role {
     PIECE, /* part of a slab */
 };
 
-enum state { LIVE, FREEING, IDLE };
+enum state {
+    LIVE,
+    FREEING,
+    LENT,    /* to a lane, which alone knows whether it is live */
+    WAITING, /* freed, but the GPU may still use it; its entry has the fence for a turn */
+    IDLE,
+};
 
 struct block {
     struct cache_entry entry; /* first, so that the two convert */
@@ -96,10 +120,13 @@ struct block {
         struct chunk *chunk; /* of a small, whole block of device memory */
         struct span *span;   /* of a piece */
     };
-    uint64_t serial; /* of a piece */
+    union {
+        uint64_t serial;      /* of a piece */
+        uint64_t page_faults; /* of the process, when a managed block was handed out */
+    };
     unsigned char role, state;
     bool single_use; /* goes back to the driver when freed */
-    UT_hash_handle hh;
+    bool registered; /* a slab of cupool's own pages */
 };
 
 struct slab_block {
@@ -114,7 +141,9 @@ struct heap {
     const struct options *options;
     unsigned pooled_kinds;
     bool exiting;
-    struct heap *inherited; /* never read: it keeps a child's leak checker quiet */
+    struct lane *lanes;
+    uint64_t page_faults, launches_at_count;
+    void *inherited; /* never read: it keeps a child's leak checker quiet */
 
     struct device *devices;
     struct context *contexts;
@@ -122,22 +151,30 @@ struct heap {
     struct slab_block *initial_slab;
     bool initial_tried;
 
-    struct block anchor;      /* at address 0: uthash would free the table whenever it emptied */
-    struct block *by_address; /* whole blocks and pieces */
-    void *by_range;           /* whole blocks and slabs, in a tsearch tree */
+    struct region *regions, *last_emptied; /* the index */
+    void *by_range;
     uint64_t turn;            /* counts the blocks that have become idle */
-    _Atomic uint64_t last_serial, last_serial_before_fork;
+    uint64_t last_serial, last_serial_before_fork;
+
+    struct async_block *async_blocks;
+    pthread_mutex_t settings_lock; /* of stream-ordered pools; never held with the other */
+    struct claim *claims;
+    bool pooled_async;
 
     unsigned squeezing, releasing;
     struct capture *captures;
     unsigned waiting; /* threads in a call that would invalidate a capture */
 
-    _Atomic uint64_t launches_begun, launches_ended;
-    atomic_uint launches_held;
-
     enum { JANITOR_NONE, JANITOR_RUNNING, JANITOR_GONE } janitor_state;
     pthread_t janitor;
     pthread_cond_t exit_began;
+
+    /* Lanes read these all the time, so each group has a cache line to itself. */
+    _Alignas(64) bool deferring; /* never changes */
+    atomic_uint threads;         /* that have allocated */
+    _Alignas(64) _Atomic uint64_t launches_begun;
+    _Atomic uint64_t launches_ended;
+    atomic_uint launches_held;
 };
 
 extern struct heap heap;
@@ -145,6 +182,11 @@ extern struct heap heap;
 static inline size_t size_of(const struct block *block)
 {
     return block->entry.item.size;
+}
+
+static inline bool is_freed(const struct block *block)
+{
+    return block->state == WAITING || block->state == IDLE;
 }
 
 static inline uint64_t device_bit(const struct device *device)

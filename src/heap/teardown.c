@@ -1,12 +1,15 @@
 #include "heap/teardown.h"
 
+#include "heap/async_pool.h"
 #include "heap/blocks.h"
 #include "heap/captures.h"
 #include "heap/contexts.h"
+#include "heap/lanes.h"
 #include "os/units.h"
 
 void teardown_close(struct context *context)
 {
+    lanes_recall();
     context->closing = true;
     uint64_t deadline = read_clock(CLOCK_MONOTONIC) + SECOND;
     while (context->entered > 0) {
@@ -18,21 +21,22 @@ void teardown_close(struct context *context)
     }
 }
 
+static void forget_if_whole(struct block *block, void *context)
+{
+    if (block->role == WHOLE && block->pool->context == context)
+        blocks_forget(block);
+}
+
 static void forget_blocks(struct context *context)
 {
-    struct block *block;
-    struct block *following;
-    HASH_ITER (hh, heap.by_address, block, following)
-        if (block->role == WHOLE && block->pool->context == context)
-            blocks_forget(block);
-
+    index_visit(forget_if_whole, context);
     if (heap.initial_slab && heap.initial_slab->block.pool->context == context)
         heap.initial_tried = false;
     while (context->pools) {
         struct pool *pool = context->pools;
         while (pool->slabs)
             blocks_forget(&pool->slabs->block);
-        while ((block = (struct block *)cache_oldest(&pool->cache, SIZE_MAX)))
+        for (struct block *block; (block = (struct block *)cache_oldest(&pool->cache, SIZE_MAX));)
             blocks_forget(block);
         context->pools = pool->next;
         free(pool);
@@ -122,6 +126,9 @@ static CUresult end_primary(int ordinal, bool is_release, teardown_call *real, u
     heap_lock();
     /* The count is too high if a release has bypassed the hooks. */
     conclude(gone && others_retain ? close_handle(handle) : context, gone);
+    /* Measured: the stream-ordered pool outlives the context, with all that it has kept. */
+    if (gone && device)
+        async_pool_flush(device);
     contexts_unclaim_primary(device);
     heap_unlock();
     return result;

@@ -1,6 +1,7 @@
 #include "heap/upstream.h"
 
 #include "driver/memory.h"
+#include "driver/registered.h"
 #include "heap/blocks.h"
 #include "heap/budget.h"
 #include "heap/reclaim.h"
@@ -23,10 +24,16 @@ static CUresult reserve(struct order order, size_t size, struct block **block)
     account->rounding += charge;
     CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
     uintptr_t address = 0;
+    bool registered = false;
     if (reclaim_room(account, size)) {
+        /* To touch more than the host has would end the process, where the driver may just refuse. */
+        registered = heap.options->pin == PIN_REGISTER && order.role == SLAB &&
+                     account->shortage <= account->headroom;
         account->arriving_bytes += size;
         uint64_t began = heap_unlock_for_driver();
-        result = driver_allocate(pool->kind, pool->flags, size, &address);
+        registered = registered && driver_can_register(pool->flags);
+        result = registered ? driver_register(pool->flags, size, &address)
+                            : driver_allocate(pool->kind, pool->flags, size, &address);
         heap_lock_after_driver(account, began);
         account->arriving_bytes -= size;
     }
@@ -35,10 +42,15 @@ static CUresult reserve(struct order order, size_t size, struct block **block)
         return result;
 
     *block = blocks_create(pool, order.role, address, size, order.requested);
-    if (*block)
+    if (*block) {
+        (*block)->registered = registered;
         return CUDA_SUCCESS;
+    }
     heap_unlock();
-    driver_release(pool->context->handle, pool->kind, address);
+    if (registered)
+        driver_unregister(pool->context->handle, address, size);
+    else
+        driver_release(pool->context->handle, pool->kind, address);
     heap_lock();
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
@@ -76,7 +88,7 @@ static void make_room_on_host(size_t size)
     size_t bearable = heap.pinned.headroom - heap.pinned.headroom / 4;
     struct scope pinned = {.account = &heap.pinned};
     upstream_measure_host(size);
-    for (struct block *idle; heap.pinned.shortage > bearable && (idle = reclaim_choose(pinned));)
+    for (struct block *idle; heap.pinned.shortage > bearable && (idle = reclaim_find(pinned));)
         reclaim_block(idle);
 }
 
@@ -88,6 +100,7 @@ static void reserve_initial_slab(struct pool *pool)
         smaller(slabs_piece_size(wanted), heap.pinned.limit / DRIVER_GRAIN * DRIVER_GRAIN);
     if (size == 0)
         return;
+    upstream_measure_host(size);
     struct block *slab;
     if (size < heap.pinned.memory &&
         reserve((struct order){pool, SLAB, size}, size, &slab) == CUDA_SUCCESS)
@@ -136,4 +149,14 @@ void upstream_measure_headroom(struct context *context)
     heap_lock();
     struct account *account = &context->device->accounts[KIND_DEVICE];
     account->shortage = excess(account->headroom, free_bytes);
+    account->measure_above = account->held_footprint + excess(free_bytes, account->headroom) / 2;
+    account->measured_at = read_clock(CLOCK_MONOTONIC_COARSE);
+}
+
+void upstream_watch_headroom(struct context *context)
+{
+    const struct account *account = &context->device->accounts[KIND_DEVICE];
+    if (account->held_footprint > account->measure_above ||
+        read_clock(CLOCK_MONOTONIC_COARSE) - account->measured_at > 10 * MILLISECOND)
+        upstream_measure_headroom(context);
 }

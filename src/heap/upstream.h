@@ -10,5 +10,9 @@ CUresult upstream_allocate(struct pool *pool, size_t requested, bool pooled, str
 /* Asks how much the device of an entered context has free. May unlock. */
 void upstream_measure_headroom(struct context *context);
 
+/* Follows a miss, so that the very next free gives memory back if the card is nearly full. Asking
+ * costs a tenth of a miss, so it does only if the answer may have changed. May unlock. */
+void upstream_watch_headroom(struct context *context);
+
 /* Asks how much the host has free, and counts `wanted` more bytes as taken. May unlock. */
 void upstream_measure_host(size_t wanted);

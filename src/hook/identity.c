@@ -5,7 +5,7 @@
 
 HOOK(cuMemGetInfo_v2, (size_t *free_bytes, size_t *total), (free_bytes, total))
 {
-    heap_settle_managed();
+    heap_settle();
     CUresult result = real(free_bytes, total);
     if (result == CUDA_SUCCESS && free_bytes)
         *free_bytes = heap_free_memory(*free_bytes);

@@ -76,12 +76,15 @@ HOOK(cuMemFreeHost, (void *pointer), (pointer))
     return heap_free(KIND_PINNED, (uintptr_t)pointer);
 }
 
-HOOK(cuMemFreeAsync, (CUdeviceptr address, CUstream stream), (address, stream))
+/* Measured: the driver refuses both for its own pinned memory, and would not for a registered slab. */
+HOOK(cuMemHostRegister_v2, (void *pointer, size_t size, unsigned flags), (pointer, size, flags))
 {
-    return heap_free_async(address, stream, real);
+    if (heap_has_registered((uintptr_t)pointer))
+        return CUDA_ERROR_INVALID_VALUE;
+    return WITH_IDLE_MEMORY(real(pointer, size, flags));
 }
 
-HOOK(cuMemFreeAsync_ptsz, (CUdeviceptr address, CUstream stream), (address, stream))
+HOOK(cuMemHostUnregister, (void *pointer), (pointer))
 {
-    return heap_free_async(address, stream, real);
+    return heap_has_registered((uintptr_t)pointer) ? CUDA_ERROR_INVALID_VALUE : real(pointer);
 }

@@ -26,18 +26,10 @@ static CUresult forward(const struct call *call)
                                            w[9], w[10], w[11], w[12], w[13]);
 }
 
-/* Out of memory anywhere means give back what is idle, and try again. Every rule but those that end
- * a context or a capture goes through this one. */
+/* Every rule but those that end a context or a capture goes through this one. */
 static CUresult needs_memory(struct call *call)
 {
-    CUresult result = forward(call);
-    if (result != CUDA_ERROR_OUT_OF_MEMORY)
-        return result;
-    heap_squeeze();
-    CUresult again = forward(call);
-    heap_unsqueeze();
-    /* The first failure may have invalidated a capture, and is the one that the program expects. */
-    return again == CUDA_SUCCESS ? again : result;
+    return WITH_IDLE_MEMORY(forward(call));
 }
 
 static CUresult launches(struct call *call)

@@ -1,7 +1,7 @@
 /* Every driver function that cupool intercepts, under its exported name. The library's exports,
  * dlsym and cuGetProcAddress all come from this one list.
  *
- * A TYPED hook is written out, in entry.c, memory.c or identity.c. A RULED one hands its arguments
+ * A TYPED hook is written out, in the file for its subject. A RULED one hands its arguments
  * to a rule in rules.c, which serves every version and variant of a call alike. A name that ends
  * in _ptsz or _ptds is the twin for programs built with per-thread default streams.
  *
@@ -22,8 +22,18 @@
     TYPED(cuMemHostAlloc) \
     TYPED(cuMemFree_v2) \
     TYPED(cuMemFreeHost) \
+    TYPED(cuMemHostRegister_v2) \
+    TYPED(cuMemHostUnregister) \
+    \
+    /* Stream-ordered allocation */ \
+    TYPED(cuMemAllocAsync) \
+    TYPED(cuMemAllocAsync_ptsz) \
+    TYPED(cuMemAllocFromPoolAsync) \
+    TYPED(cuMemAllocFromPoolAsync_ptsz) \
     TYPED(cuMemFreeAsync) \
     TYPED(cuMemFreeAsync_ptsz) \
+    TYPED(cuMemPoolGetAttribute) \
+    TYPED(cuMemPoolSetAttribute) \
     \
     /* Questions about memory */ \
     TYPED(cuMemGetInfo_v2) \
@@ -104,10 +114,6 @@
     RULED(cuLaunchCooperativeKernelMultiDevice, launches) \
     \
     /* Other calls that take memory */ \
-    RULED(cuMemAllocAsync, needs_memory) \
-    RULED(cuMemAllocAsync_ptsz, needs_memory) \
-    RULED(cuMemAllocFromPoolAsync, needs_memory) \
-    RULED(cuMemAllocFromPoolAsync_ptsz, needs_memory) \
     RULED(cuGraphInstantiateWithParams, needs_memory) \
     RULED(cuGraphInstantiateWithParams_ptsz, needs_memory) \
     RULED(cuGraphUpload, needs_memory) \
@@ -130,7 +136,6 @@
     RULED(cuIpcOpenMemHandle, needs_memory) \
     RULED(cuIpcOpenMemHandle_v2, needs_memory) \
     RULED(cuMemCreate, needs_memory) \
-    RULED(cuMemHostRegister_v2, needs_memory) \
     RULED(cuMemMap, needs_memory) \
     RULED(cuMemPoolCreate, needs_memory) \
     RULED(cuMemSetAccess, needs_memory) \

@@ -12,6 +12,13 @@
 
 enum fill { FILL_NONE, FILL_ZERO, FILL_JUNK };
 
+enum free_mode { FREE_SYNC, FREE_DEFERRED };
+enum pin_mode { PIN_DRIVER, PIN_REGISTER };
+
+/* When the driver's stream-ordered pool may reuse memory across streams. */
+enum reuse { REUSE_EVENTS, REUSE_OPPORTUNISTIC, REUSE_INTERNAL, REUSE_COUNT };
+#define DRIVERS_REUSE UINT_MAX
+
 struct report_target {
     enum { REPORT_RANK_0, REPORT_STDERR, REPORT_FILE, REPORT_OFF } where;
     char path[PATH_MAX]; /* with its % fields */
@@ -25,6 +32,11 @@ struct options {
     struct amount slack, headroom, pinned_initial;
     uint64_t decay; /* or NEVER */
     enum fill fill;
+    enum free_mode free;
+    struct amount defer_limit; /* or UNLIMITED or AUTOMATIC bytes */
+    enum pin_mode pin;
+    struct amount release_threshold; /* the same */
+    unsigned async_reuse;            /* a bit for each enum reuse, or DRIVERS_REUSE */
 };
 
 struct option_syntax {

@@ -8,31 +8,65 @@
 #define YES "on yes true 1"
 #define NO "off no false 0 none"
 
-/* The bits of the kinds in a list, or 0 if anything else is in it. */
-static unsigned kinds_in(const char *text)
+/* The index of the spellings that have this word, or `count`. */
+static unsigned choice_of(const char *word, const char *const *spellings, unsigned count)
+{
+    unsigned choice = 0;
+    while (choice < count && !is_one_of(word, spellings[choice]))
+        choice++;
+    return choice;
+}
+
+static bool parse_choice(const char *text, const char *const *spellings, unsigned count, void *field)
+{
+    unsigned choice = choice_of(text, spellings, count);
+    if (choice < count)
+        *(unsigned *)field = choice;
+    return choice < count;
+}
+
+/* A list of choices, or all or none of them, as a bit for each. */
+static bool parse_set(const char *text, const char *const *spellings, unsigned count, void *field)
 {
     char list[PATH_MAX];
     snprintf(list, sizeof list, "%s", text);
 
-    unsigned kinds = 0;
+    unsigned set = 0;
     char *rest = list;
-    for (const char *word; (word = strtok_r(rest, ",; \t", &rest));) {
-        enum kind kind = 0;
-        while (kind < KIND_COUNT && !is_one_of(word, kind_name(kind)))
-            kind++;
-        if (kind == KIND_COUNT)
-            return 0;
-        kinds |= 1U << kind;
-    }
-    return kinds;
+    for (const char *word; (word = strtok_r(rest, ",; \t", &rest));)
+        set |= 1U << choice_of(word, spellings, count);
+    if (is_one_of(text, "all " YES))
+        set = (1U << count) - 1;
+    else if (is_one_of(text, NO))
+        set = 0;
+    else if (set == 0 || set >> count != 0)
+        return false;
+    *(unsigned *)field = set;
+    return true;
 }
 
 static bool parse_kinds(const char *text, void *field)
 {
-    unsigned kinds = is_one_of(text, "all " YES) ? (1U << KIND_COUNT) - 1 : kinds_in(text);
-    if (kinds == 0 && !is_one_of(text, NO))
-        return false;
-    *(unsigned *)field = kinds;
+    const char *names[KIND_COUNT];
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        names[kind] = kind_name(kind);
+    return parse_set(text, names, KIND_COUNT, field);
+}
+
+static bool parse_reuse(const char *text, void *field)
+{
+    /* The last choice lets CUDA's own names be written out, as in "event dependencies". */
+    static const char *const spellings[] = {
+        "events event event_dependencies event-dependencies", "opportunistic",
+        "internal internal_dependencies internal-dependencies", "dependencies"};
+    const unsigned filler = 1U << REUSE_COUNT;
+    unsigned set = DRIVERS_REUSE;
+    if (!is_one_of(text, "driver auto default")) {
+        if (!parse_set(text, spellings, REUSE_COUNT + 1, &set) || set == filler)
+            return false;
+        set &= ~filler;
+    }
+    *(unsigned *)field = set;
     return true;
 }
 
@@ -72,8 +106,8 @@ static bool parse_limit(const char *text, void *field)
     return true;
 }
 
-/* "none" is refused: it could mean no cache or no limit. */
-static bool parse_cache_limit(const char *text, void *field)
+/* "none" is refused: it could mean no bytes or no limit. */
+static bool parse_allowance(const char *text, void *field)
 {
     if (!is_one_of(text, "auto unlimited"))
         return parse_amount(text, field);
@@ -92,15 +126,20 @@ static bool parse_delay(const char *text, void *field)
 
 static bool parse_fill(const char *text, void *field)
 {
-    if (is_one_of(text, "none off no false"))
-        *(enum fill *)field = FILL_NONE;
-    else if (is_one_of(text, "zero zeros zeroes"))
-        *(enum fill *)field = FILL_ZERO;
-    else if (is_one_of(text, "junk nan"))
-        *(enum fill *)field = FILL_JUNK;
-    else
-        return false;
-    return true;
+    static const char *const spellings[] = {"none off no false", "zero zeros zeroes", "junk nan"};
+    return parse_choice(text, spellings, 3, field);
+}
+
+static bool parse_free(const char *text, void *field)
+{
+    static const char *const spellings[] = {"sync synchronous", "deferred defer"};
+    return parse_choice(text, spellings, 2, field);
+}
+
+static bool parse_pin(const char *text, void *field)
+{
+    static const char *const spellings[] = {"driver", "register registered"};
+    return parse_choice(text, spellings, 2, field);
 }
 
 static const struct option_syntax kinds = {parse_kinds, "a list of kinds",
@@ -110,10 +149,15 @@ static const struct option_syntax target = {parse_target, "a destination",
 static const struct option_syntax size = {parse_size, "a size", "0, 512M, 1.5G or 5%"};
 static const struct option_syntax limit = {parse_limit, "a size above zero",
                                            "512M, 1.5G, 80% or none"};
-static const struct option_syntax cache_limit = {parse_cache_limit, "a size",
+static const struct option_syntax allowance = {parse_allowance, "a size",
                                                  "0, 512M, 1.5G, 10%, auto or unlimited"};
 static const struct option_syntax delay = {parse_delay, "a duration", "500ms, 10s, 2min or never"};
 static const struct option_syntax fill = {parse_fill, "a fill", "none, zero or junk"};
+
+static const struct option_syntax free_mode = {parse_free, "a way to free", "sync or deferred"};
+static const struct option_syntax pin_mode = {parse_pin, "a way to pin", "driver or register"};
+static const struct option_syntax reuse = {parse_reuse, "a list of reuse policies",
+    "driver, all, none, or some of events,opportunistic,internal"};
 
 #define OPTION(name, field, preset, syntax, help) \
     {"CUPOOL_" name, preset, &(syntax), offsetof(struct options, field), help}
@@ -127,7 +171,7 @@ const struct option_row option_table[] = {
            "Most device memory to reserve on each GPU. Past it, allocation fails."),
     OPTION("PINNED_LIMIT", pinned_limit, "none", limit,
            "Most pinned memory to reserve in the process. Past it, allocation fails."),
-    OPTION("CACHE_LIMIT", cache_limit, "auto", cache_limit,
+    OPTION("CACHE_LIMIT", cache_limit, "auto", allowance,
            "Most idle bytes to keep, for each kind and device."),
     OPTION("SLACK", slack, "1%", size,
            "Most memory that live blocks may hold beyond what the driver would give them."),
@@ -138,5 +182,15 @@ const struct option_row option_table[] = {
            "Pinned memory to reserve at first use, keep, and carve from."),
     OPTION("FILL", fill, "none", fill,
            "What new blocks hold: anything, zeros, or 0xFF bytes, which read as NaN."),
+    OPTION("FREE", free, "sync", free_mode,
+           "Whether a free waits for the GPU, or is deferred and returns at once."),
+    OPTION("DEFER_LIMIT", defer_limit, "auto", allowance,
+           "Most bytes of deferred frees that may wait, for each kind and device."),
+    OPTION("PIN", pin, "driver", pin_mode,
+           "Where pinned memory comes from: the driver, or huge pages that cupool registers."),
+    OPTION("RELEASE_THRESHOLD", release_threshold, "auto", allowance,
+           "What the default pool of cudaMallocAsync keeps across a synchronization."),
+    OPTION("ASYNC_REUSE", async_reuse, "driver", reuse,
+           "When that pool may reuse memory across streams."),
     {0},
 };

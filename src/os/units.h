@@ -11,7 +11,8 @@
 #define TIB ((size_t)1 << 40)
 
 /* Times are in nanoseconds. */
-#define MILLISECOND ((uint64_t)1000000)
+#define MICROSECOND ((uint64_t)1000)
+#define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
 
 static inline size_t round_up(size_t size, size_t unit)

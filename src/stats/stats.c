@@ -31,6 +31,13 @@ void stats_count_free(struct stats *stats, size_t size)
     stats->live_bytes -= size;
 }
 
+void stats_uncount_free(struct stats *stats, size_t size)
+{
+    stats->frees--;
+    stats->live_count++;
+    stats->live_bytes += size;
+}
+
 void stats_count_destroyed(struct stats *stats, size_t size)
 {
     stats->destroyed_count++;

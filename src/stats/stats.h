@@ -35,5 +35,6 @@ const char *bypass_name(enum bypass reason);
 
 void stats_count_allocation(struct stats *stats, size_t size);
 void stats_count_free(struct stats *stats, size_t size);
+void stats_uncount_free(struct stats *stats, size_t size);
 void stats_count_destroyed(struct stats *stats, size_t size);
 void stats_count_reserved(struct stats *stats, size_t size);

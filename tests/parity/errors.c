@@ -129,3 +129,20 @@ SCENARIO(a_fault_that_no_free_saw_fails_allocation)
     FOR_EACH_KIND (kind)
         SHOW(try_allocate(kind, 4096, &(CUdeviceptr){0}));
 }
+
+SCENARIO(pinned_memory_can_not_be_registered_or_unregistered)
+{
+    use_device(0);
+    char *block = (char *)allocate_reused(KIND_PINNED, 64 * KIB);
+    SHOW(cuMemHostRegister(block, 4 * KIB, 0));
+    SHOW(cuMemHostRegister(block + 8 * KIB, 4 * KIB, 0));
+    SHOW(cuMemHostUnregister(block));
+    paint((uintptr_t)block, 7, 64 * KIB);
+    SHOW(holds(KIND_PINNED, (uintptr_t)block, 7, 64 * KIB));
+
+    char *own = aligned_alloc(64 * KIB, 64 * KIB);
+    SHOW(cuMemHostRegister(own, 64 * KIB, 0));
+    SHOW(cuMemFreeHost(own));
+    SHOW(cuMemHostUnregister(own));
+    free(own);
+}

@@ -1,6 +1,8 @@
 /* A program whose every call is known, for test_report.py to hold the counters to. */
 #include "parity/scenario.h"
 
+#include <pthread.h>
+
 static CUdeviceptr freed_at_exit;
 
 static void free_at_exit(void)
@@ -66,4 +68,64 @@ SCENARIO(known_calls_on_each_device)
         allocate(KIND_MANAGED, 10 * ((size_t)count + 1));
         allocate(KIND_PINNED, 100);
     }
+}
+
+SCENARIO(known_async_calls)
+{
+    use_device(0);
+    CUstream stream = new_stream();
+    CUdeviceptr blocks[3];
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        MUST(cuMemAllocAsync(&blocks[i], (i + 1) * MIB, stream));
+    MUST(cuMemFreeAsync(blocks[0], stream) || cuStreamSynchronize(stream));
+    MUST(cuMemFreeHost((void *)blocks[1]) != CUDA_ERROR_INVALID_VALUE);
+    MUST(cuMemFree(blocks[1]));
+    MUST(cuMemAllocAsync(&blocks[0], 2 * total_memory(), stream) != CUDA_ERROR_OUT_OF_MEMORY);
+
+    CUgraph graph;
+    MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    MUST(cuMemAllocAsync(&blocks[0], 64 * MIB, stream));
+    MUST(cuStreamEndCapture(stream, &graph) || cuGraphDestroy(graph));
+}
+
+enum { THREADS = 4 };
+
+static pthread_barrier_t all_here;
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+/* Pairs of device memory go by turns, and of pinned memory all at once. */
+static void *make_pairs(void *context)
+{
+    MUST(cuCtxSetCurrent(context));
+    for (int i = 0; i < 1000; i++) {
+        pthread_mutex_lock(&turn);
+        warm(KIND_DEVICE, 4000);
+        warm(KIND_DEVICE, 9000);
+        pthread_mutex_unlock(&turn);
+        warm(KIND_PINNED, 100);
+    }
+    CUdeviceptr block = allocate(KIND_PINNED, 100);
+    pthread_barrier_wait(&all_here);
+    MUST(try_free(KIND_PINNED, block));
+    return NULL;
+}
+
+SCENARIO(known_calls_from_threads)
+{
+    CUcontext context = use_device(0);
+    pthread_t threads[THREADS];
+    MUST(pthread_barrier_init(&all_here, NULL, THREADS));
+    for (int i = 0; i < THREADS; i++)
+        MUST(pthread_create(&threads[i], NULL, make_pairs, context));
+    for (int i = 0; i < THREADS; i++)
+        MUST(pthread_join(threads[i], NULL));
+
+    /* The peak is made by blocks from a lane, and the last is still out at exit. */
+    for (int i = 0; i < 100; i++) {
+        warm(KIND_MANAGED, 1000);
+        warm(KIND_MANAGED, 50000);
+    }
+    CUdeviceptr small = allocate(KIND_MANAGED, 1000);
+    allocate(KIND_MANAGED, 50000);
+    MUST(cuMemFree(small));
 }

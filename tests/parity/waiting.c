@@ -65,6 +65,59 @@ SCENARIO(free_waits_for_other_devices_that_reach_the_block)
         free_under_late_writes(kind, 4096, owner, user, owner);
 }
 
+/* With no launch in it, even a deferred free takes the block through the thread's lane. */
+SCENARIO(a_block_freed_in_a_tight_loop_is_not_reused_early)
+{
+    use_device(0);
+    CUstream stream = new_stream();
+    CUdeviceptr scratch = allocate(KIND_DEVICE, 64 * MIB);
+    FOR_EACH_KIND (kind) {
+        CUdeviceptr block = allocate_reused(kind, 4096);
+        for (int i = 0; i < 4; i++)
+            MUST(cuMemsetD8Async(scratch, 0, 64 * MIB, stream));
+        MUST(cuMemsetD8Async(block, 0xdd, 4096, stream) || try_free(kind, block));
+
+        CUdeviceptr next[16];
+        for (size_t i = 0; i < LENGTH(next); i++)
+            paint(next[i] = allocate(kind, 4096), 0x11, 4096);
+        MUST(cuStreamSynchronize(stream));
+        size_t unharmed = 0;
+        for (size_t i = 0; i < LENGTH(next); i++)
+            unharmed += holds(kind, next[i], 0x11, 4096);
+        SHOW(unharmed);
+    }
+}
+
+static void *free_after_own_work(void *context)
+{
+    MUST(cuCtxSetCurrent(context));
+    CUstream stream = new_stream();
+    volatile unsigned *witness = (unsigned *)allocate(KIND_PINNED, sizeof *witness);
+    uintptr_t early = 0;
+    for (unsigned round = 1; round <= 3000; round++) {
+        CUdeviceptr block = allocate(KIND_DEVICE, 4096);
+        MUST(cuMemsetD32Async((uintptr_t)witness, round, 1, stream) || cuMemFree(block));
+        early += *witness != round;
+    }
+    return (void *)early;
+}
+
+SCENARIO(frees_from_many_threads_each_wait_for_their_own_work)
+{
+    CUcontext context = use_device(0);
+    allocate(KIND_DEVICE, 4096);
+    pthread_t threads[8];
+    for (size_t i = 0; i < LENGTH(threads); i++)
+        MUST(pthread_create(&threads[i], NULL, free_after_own_work, context));
+    bool all = true;
+    for (size_t i = 0; i < LENGTH(threads); i++) {
+        void *early;
+        MUST(pthread_join(threads[i], &early));
+        all &= !early;
+    }
+    printf("work finished %d\n", all);
+}
+
 SCENARIO(a_block_returns_only_to_its_own_context)
 {
     CUcontext contexts[3] = {use_device(0)};

@@ -51,7 +51,9 @@ static struct {
     bool injecting, under_pressure;
     CUcontext context;
     pthread_barrier_t ready;
-} run;
+    pthread_mutex_t trading;
+    struct slot traded;
+} run = {.trading = PTHREAD_MUTEX_INITIALIZER};
 
 static void expose(bool exposed)
 {
@@ -73,6 +75,9 @@ static void fill_slot(struct worker *worker, struct slot *slot)
                           .kind = kind,
                           .tag = (unsigned)random_below(random, UINT32_MAX),
                           .stream = worker->streams[random_below(random, STREAMS)]};
+    /* Sizes that repeat go through the thread's lane. */
+    if (random_below(random, 2))
+        slot->words = (size_t)100 << 4 * random_below(random, 3);
     expose(true);
     CUresult result = try_allocate(kind, slot->words * 4, &slot->address);
     expose(false);
@@ -126,6 +131,18 @@ static void empty_slot(struct worker *worker, struct slot *slot)
     slot->address = 0;
 }
 
+/* Swaps a block for the one that the last thread has left, to be freed here. */
+static void trade(struct worker *worker, struct slot *slot)
+{
+    MUST(cuStreamSynchronize(slot->stream));
+    slot->stream = worker->streams[1];
+    pthread_mutex_lock(&run.trading);
+    struct slot left = run.traded;
+    run.traded = *slot;
+    pthread_mutex_unlock(&run.trading);
+    *slot = left;
+}
+
 static void *work(void *argument)
 {
     struct worker *worker = argument;
@@ -136,6 +153,8 @@ static void *work(void *argument)
     pthread_barrier_wait(&run.ready);
     for (size_t i = 0; i < run.operations; i++) {
         struct slot *slot = &worker->slots[random_below(&worker->random, run.slots)];
+        if (slot->address && slot->kind != KIND_MANAGED && random_below(&worker->random, 32) == 0)
+            trade(worker, slot);
         (slot->address ? empty_slot : fill_slot)(worker, slot);
     }
     MUST(cuCtxSynchronize());
@@ -145,6 +164,7 @@ static void *work(void *argument)
 static void start_context(struct worker *workers)
 {
     run.context = use_device(0);
+    run.traded = (struct slot){0};
     for (struct worker *worker = workers; worker < workers + MOST_THREADS; worker++) {
         memset(worker->slots, 0, sizeof worker->slots);
         worker->streams[0] = NULL;

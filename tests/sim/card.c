@@ -16,6 +16,7 @@ struct exported {
 
 int sim_device_count;
 size_t sim_device_memory;
+struct sim_usage sim_counts;
 
 static _Atomic size_t *used_by_all; /* shared with child processes */
 static size_t used_here[MAX_DEVICES];
@@ -28,7 +29,6 @@ static size_t space_size;
 static off_t file_start; /* the offset of `space` in the file */
 static struct mapping *mapping_of_chunk[MOST_SPACE / CHUNK];
 static struct mapping *mappings;
-static struct sim_usage usage;
 
 static size_t setting(const char *name, size_t otherwise)
 {
@@ -143,9 +143,9 @@ static void unmap(struct mapping *mapping)
 
 static size_t *bytes_of(enum kind kind)
 {
-    return kind == KIND_PINNED    ? &usage.pinned_bytes
-           : kind == KIND_MANAGED ? &usage.managed_bytes
-                                  : &usage.device_bytes;
+    return kind == KIND_PINNED    ? &sim_counts.pinned_bytes
+           : kind == KIND_MANAGED ? &sim_counts.managed_bytes
+                                  : &sim_counts.device_bytes;
 }
 
 /* First fit. Returns the address, or 0. */
@@ -164,7 +164,7 @@ static uintptr_t place(struct mapping *mapping, size_t size)
         (struct allocation){*link, mapping, address, size, ++last_id, 0, 0, CU_DEVICE_INVALID};
     *link = allocation;
     mapping->used += size;
-    usage.allocations++;
+    sim_counts.allocations++;
     *bytes_of(mapping->kind) += size;
     return address;
 }
@@ -204,7 +204,7 @@ static void remove_allocation(struct mapping *mapping, struct allocation *alloca
 void card_release(struct allocation *allocation)
 {
     struct mapping *mapping = allocation->mapping;
-    usage.frees++;
+    sim_counts.frees++;
     remove_allocation(mapping, allocation);
     if (!mapping->allocations)
         unmap(mapping);
@@ -227,7 +227,7 @@ struct allocation *card_find(uintptr_t address, size_t size)
 {
     struct mapping *mapping =
         address - space < space_size ? mapping_of_chunk[(address - space) / CHUNK] : NULL;
-    struct allocation *allocation = mapping ? mapping->allocations : NULL;
+    struct allocation *allocation = mapping ? mapping->allocations : registered_find(address);
     while (allocation && address - allocation->address >= allocation->size)
         allocation = allocation->next;
     return allocation && size <= allocation->address + allocation->size - address ? allocation
@@ -238,7 +238,7 @@ struct sim_usage sim_usage(void)
 {
     __attribute__((cleanup(sim_leave))) struct guard guard = sim_enter(NEED_INIT);
     (void)guard;
-    return usage;
+    return sim_counts;
 }
 
 /* Like the real one, it gives the base's handle for an interior pointer. */
@@ -263,7 +263,7 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr *out, CUipcMemHandle handle, unsigned fl
     struct exported exported;
     memcpy(&exported, &handle, sizeof exported);
     uintptr_t address;
-    TRY(card_allocate(KIND_ASYNC, 0, exported.size, &address));
+    TRY(card_allocate(KIND_DEVICE, 1, exported.size, &address));
     *out = address;
 
     char path[64];

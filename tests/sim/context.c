@@ -14,6 +14,18 @@ CUcontext sim_current(void)
     return depth > 0 ? stack[depth - 1] : NULL;
 }
 
+struct belonging {
+    struct belonging *next;
+    max_align_t bytes[];
+};
+
+void *context_allocate(size_t size)
+{
+    struct belonging *belonging = malloc(sizeof *belonging + size);
+    LL_PREPEND(sim_current()->belongings, belonging);
+    return belonging->bytes;
+}
+
 static CUresult check_device(CUdevice device)
 {
     return device >= 0 && device < sim_device_count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
@@ -36,8 +48,9 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
     ENTER(NEED_INIT);
-    REQUIRE(attribute == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT);
-    *value = 512;
+    REQUIRE(attribute == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ||
+            attribute == CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM);
+    *value = attribute == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ? 512 : 1;
     return check_device(device);
 }
 
@@ -71,6 +84,12 @@ static void deactivate(CUcontext context)
         return;
     streams_destroy(context);
     card_release_context(context);
+    registered_release_context(context);
+    while (context->belongings) {
+        struct belonging *belonging = context->belongings;
+        context->belongings = belonging->next;
+        free(belonging);
+    }
     card_give(context->device, context->overhead);
     context->id = 0;
 }
@@ -190,7 +209,9 @@ CUresult cuCtxSynchronize(void)
 {
     ENTER(NEED_CONTEXT);
     TRY(capture_forbid_wait(sim_current()));
+    sim_counts.synchronizations++;
     streams_drain(sim_current(), false);
+    pool_synchronized(sim_current()->device);
     return sim_current()->fault;
 }
 

@@ -6,8 +6,7 @@ static CUresult allocate(enum kind kind, unsigned flags, bool valid, size_t size
     if (out)
         *out = 0;
     ENTER(NEED_CONTEXT);
-    if (kind != KIND_ASYNC)
-        TRY(capture_forbid_unsafe_call());
+    TRY(capture_forbid_unsafe_call());
     REQUIRE(out && valid && (size > 0 || kind == KIND_PINNED));
     uintptr_t address = 0;
     CUresult result = size > 0 ? card_allocate(kind, flags, size, &address) : CUDA_SUCCESS;
@@ -51,23 +50,17 @@ CUresult cuMemAllocHost(void **out, size_t size)
     return cuMemHostAlloc(out, size, 0);
 }
 
-CUresult cuMemAllocAsync(CUdeviceptr *out, size_t size, CUstream stream)
-{
-    (void)stream;
-    return allocate(KIND_ASYNC, 0, true, size, out);
-}
-
 static struct allocation *allocation_at(uintptr_t address, bool pinned)
 {
     struct allocation *allocation = card_find(address, 1);
-    return allocation && allocation->address == address &&
+    return allocation && allocation->address == address && !registered_find(address) &&
                    (allocation->mapping->kind == KIND_PINNED) == pinned
                ? allocation
                : NULL;
 }
 
 /* Waits for the owner, and for any other device that can reach the memory. */
-static CUresult wait_for_users(struct mapping mapping)
+CUresult wait_for_users(struct mapping mapping)
 {
     CUcontext owner = mapping.context;
     if (!owner)
@@ -84,6 +77,15 @@ static CUresult wait_for_users(struct mapping mapping)
     return owner->fault;
 }
 
+static void release_or_keep(struct allocation *allocation)
+{
+    struct mapping mapping = *allocation->mapping;
+    size_t size = allocation->size;
+    card_release(allocation);
+    if (mapping.kind == KIND_ASYNC)
+        pool_take_back(mapping.device, size);
+}
+
 static CUresult release(uintptr_t address, bool pinned)
 {
     ENTER(NEED_HEALTH);
@@ -93,7 +95,7 @@ static CUresult release(uintptr_t address, bool pinned)
     REQUIRE(allocation_at(address, pinned));
     TRY(wait_for_users(*allocation_at(address, pinned)->mapping));
     REQUIRE(allocation_at(address, pinned));
-    card_release(allocation_at(address, pinned));
+    release_or_keep(allocation_at(address, pinned));
     return CUDA_SUCCESS;
 }
 
@@ -115,7 +117,7 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
     REQUIRE(allocation);
     if (allocation->mapping->kind == KIND_MANAGED)
         return CUDA_ERROR_NOT_SUPPORTED;
-    card_release(allocation);
+    release_or_keep(allocation);
     return CUDA_SUCCESS;
 }
 

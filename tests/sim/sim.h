@@ -17,6 +17,7 @@
 
 struct work {
     struct work *next, *prev;
+    uint64_t number;
     CUhostFn function; /* or a fill */
     void *argument;
     uintptr_t address;
@@ -47,6 +48,7 @@ struct CUctx_st {
     unsigned peers;   /* a bit for each device that can reach its memory */
     size_t overhead;
     CUstream streams;
+    struct belonging *belongings;
 };
 
 struct allocation {
@@ -104,6 +106,7 @@ __attribute__((noreturn)) void sim_die(const char *why);
 /* card.c */
 extern int sim_device_count;
 extern size_t sim_device_memory;
+extern struct sim_usage sim_counts;
 void card_open(void);
 CUresult card_take(int device, size_t size);
 void card_give(int device, size_t size);
@@ -117,12 +120,27 @@ void card_touch(struct mapping *mapping);
 /* context.c */
 extern CUcontext sim_contexts;
 CUcontext sim_current(void);
+void *context_allocate(size_t size); /* host memory that goes with the current context */
+
+/* memory.c */
+CUresult wait_for_users(struct mapping mapping);
+
+/* async_pool.c */
+void pool_synchronized(int device);
+void pool_take_back(int device, size_t size);
+
+/* registered.c */
+struct allocation *registered_find(uintptr_t address);
+void registered_release_context(CUcontext context);
 
 /* stream.c */
+extern uint64_t sim_last_work;
 CUstream stream_named(CUstream stream);
 CUresult stream_submit(CUstream stream, struct work work);
 void stream_drain(CUstream stream);
 void streams_drain(CUcontext context, bool blocking_only);
+void streams_run_to(CUcontext context, uint64_t last_work);
+bool streams_are_past(CUcontext context, uint64_t last_work);
 void streams_destroy(CUcontext context);
 
 /* capture.c */

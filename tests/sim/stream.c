@@ -1,9 +1,7 @@
-/* Simulated streams and events. Queued work runs in the thread that waits for it. */
+/* Simulated streams. Queued work runs in the thread that waits for it. */
 #include "sim/sim.h"
 
-struct CUevent_st {
-    CUcontext context;
-};
+uint64_t sim_last_work;
 
 static CUstream create(bool blocking)
 {
@@ -45,6 +43,7 @@ CUresult stream_submit(CUstream stream, struct work work)
     if (stream->capture == CU_STREAM_CAPTURE_STATUS_NONE) {
         struct work *queued = malloc(sizeof *queued);
         *queued = work;
+        queued->number = ++sim_last_work;
         DL_APPEND(stream->queue, queued);
     }
     return CUDA_SUCCESS;
@@ -88,19 +87,30 @@ void stream_drain(CUstream stream)
         advance(stream);
 }
 
-static CUstream busy_stream(CUcontext context, bool blocking_only)
+static CUstream busy_stream(CUcontext context, bool blocking_only, uint64_t last_work)
 {
     CUstream stream;
     LL_FOREACH (context->streams, stream)
-        if (stream->queue && (stream->blocking || !blocking_only))
+        if (stream->queue && stream->queue->number <= last_work && (stream->blocking || !blocking_only))
             return stream;
     return NULL;
 }
 
 void streams_drain(CUcontext context, bool blocking_only)
 {
-    for (CUstream stream; (stream = busy_stream(context, blocking_only));)
+    for (CUstream stream; (stream = busy_stream(context, blocking_only, UINT64_MAX));)
         advance(stream);
+}
+
+void streams_run_to(CUcontext context, uint64_t last_work)
+{
+    for (CUstream stream; (stream = busy_stream(context, false, last_work));)
+        advance(stream);
+}
+
+bool streams_are_past(CUcontext context, uint64_t last_work)
+{
+    return !busy_stream(context, false, last_work);
 }
 
 void streams_destroy(CUcontext context)
@@ -137,6 +147,7 @@ CUresult cuStreamSynchronize(CUstream stream)
         card_free(sim_current()->device) == 0)
         return CUDA_ERROR_OUT_OF_MEMORY;
     stream_drain(stream_named(stream));
+    pool_synchronized(sim_current()->device);
     return sim_current()->fault;
 }
 
@@ -189,34 +200,3 @@ CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t size)
 {
     return copy((void *)to, from, size, to);
 }
-
-CUresult cuEventCreate(CUevent *event, unsigned flags)
-{
-    (void)flags;
-    ENTER(NEED_CONTEXT);
-    *event = calloc(1, sizeof **event);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuEventDestroy(CUevent event)
-{
-    free(event);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuEventQuery(CUevent event)
-{
-    ENTER(NEED_HEALTH);
-    return event->context && busy_stream(event->context, false) ? CUDA_ERROR_NOT_READY
-                                                                : CUDA_SUCCESS;
-}
-
-#ifndef SIM_OLD_DRIVER
-CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
-{
-    ENTER(NEED_HEALTH);
-    TRY(capture_forbid_wait(context));
-    event->context = context;
-    return CUDA_SUCCESS;
-}
-#endif

@@ -121,6 +121,36 @@ TEST(kinds_are_a_list)
     }
 }
 
+TEST(a_mode_is_one_word)
+{
+    FOR_EACH (value, "deferred", " Deferred\r", "DEFER") {
+        read_with("CUPOOL_FREE", *value);
+        assert_string_equal(complaint, "");
+        assert_int_equal(options.free, FREE_DEFERRED);
+    }
+    read_with("CUPOOL_FREE", "async");
+    assert_one_line_with("CUPOOL_FREE", "sync or deferred");
+    assert_int_equal(options.free, FREE_SYNC);
+    read_with("CUPOOL_PIN", "Register");
+    assert_int_equal(options.pin, PIN_REGISTER);
+}
+
+TEST(reuse_policies_are_a_list)
+{
+    FOR_EACH (value, "events,internal", "Internal, event-dependencies", "event dependencies; internal dependencies") {
+        read_with("CUPOOL_ASYNC_REUSE", *value);
+        assert_string_equal(complaint, "");
+        assert_int_equal(options.async_reuse, 1 << REUSE_EVENTS | 1 << REUSE_INTERNAL);
+    }
+    read_with("CUPOOL_ASYNC_REUSE", "off");
+    assert_int_equal(options.async_reuse, 0);
+    FOR_EACH (value, "events,all", "dependencies", "evnts") {
+        read_with("CUPOOL_ASYNC_REUSE", *value);
+        assert_one_line_with("CUPOOL_ASYNC_REUSE", "events,opportunistic,internal");
+        assert_int_equal(options.async_reuse, DRIVERS_REUSE);
+    }
+}
+
 TEST(a_switch_is_not_taken_for_a_path)
 {
     FOR_EACH (value, "ON", "1", "true", "stderr\r") {
@@ -172,7 +202,9 @@ int main(void)
         cmocka_unit_test(a_value_past_the_limit_is_refused),
         cmocka_unit_test(a_duration_may_be_spelled_in_many_ways),
         cmocka_unit_test(kinds_are_a_list),
-        cmocka_unit_test(a_switch_is_not_taken_for_a_path),
+        cmocka_unit_test(a_mode_is_one_word),
+cmocka_unit_test(reuse_policies_are_a_list),
+cmocka_unit_test(a_switch_is_not_taken_for_a_path),
         cmocka_unit_test(an_unknown_name_gets_the_nearest),
         cmocka_unit_test(the_manual_has_every_row_of_the_table),
     };

@@ -1,0 +1,56 @@
+#include "driver/async_pool.h"
+
+#include "driver/entries.h"
+
+/* Measured: in any other mode, even reading an attribute invalidates a global capture. */
+#define RELAXED(call)                                              \
+    do {                                                           \
+        CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED; \
+        REAL(cuThreadExchangeStreamCaptureMode)(&mode);            \
+        call;                                                      \
+        REAL(cuThreadExchangeStreamCaptureMode)(&mode);            \
+    } while (0)
+
+CUmemoryPool driver_default_pool(int device)
+{
+    CUmemoryPool pool = NULL;
+    CUresult result;
+    RELAXED(result = REAL(cuDeviceGetDefaultMemPool)(&pool, device));
+    return result == CUDA_SUCCESS ? pool : NULL;
+}
+
+static size_t read_bytes(CUmemoryPool pool, CUmemPool_attribute attribute)
+{
+    cuuint64_t bytes = 0;
+    RELAXED(REAL(cuMemPoolGetAttribute)(pool, attribute, &bytes));
+    return bytes;
+}
+
+struct async_usage driver_pool_usage(CUmemoryPool pool)
+{
+    return (struct async_usage){read_bytes(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT),
+                                read_bytes(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH),
+                                read_bytes(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT)};
+}
+
+void driver_set_threshold(CUmemoryPool pool, size_t bytes)
+{
+    RELAXED(REAL(cuMemPoolSetAttribute)(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &(cuuint64_t){bytes}));
+}
+
+void driver_set_reuse(CUmemoryPool pool, CUmemPool_attribute policy, bool allowed)
+{
+    RELAXED(REAL(cuMemPoolSetAttribute)(pool, policy, &(int){allowed}));
+}
+
+void driver_trim_pool(CUmemoryPool pool, size_t bytes_to_keep)
+{
+    RELAXED(REAL(cuMemPoolTrimTo)(pool, bytes_to_keep));
+}
+
+int driver_device_of(uintptr_t address)
+{
+    int device;
+    CUresult result = REAL(cuPointerGetAttribute)(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
+    return result == CUDA_SUCCESS ? device : -1;
+}

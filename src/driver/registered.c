@@ -1,0 +1,37 @@
+#include "driver/registered.h"
+
+#include "driver/context.h"
+#include "driver/entries.h"
+#include "os/huge_pages.h"
+
+bool driver_can_register(unsigned flags)
+{
+    int same_address = 0;
+    REAL(cuDeviceGetAttribute)(&same_address,
+                               CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM,
+                               driver_current_device());
+    return same_address && !(flags & CU_MEMHOSTALLOC_WRITECOMBINED);
+}
+
+CUresult driver_register(unsigned flags, size_t size, uintptr_t *address)
+{
+    void *pages = huge_pages_map(size);
+    if (!pages)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    unsigned portable = flags & CU_MEMHOSTALLOC_PORTABLE ? CU_MEMHOSTREGISTER_PORTABLE : 0;
+    CUresult result = REAL(cuMemHostRegister_v2)(pages, size, portable | CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (result == CUDA_SUCCESS)
+        *address = (uintptr_t)pages;
+    else
+        huge_pages_unmap(pages, size);
+    return result;
+}
+
+void driver_unregister(CUcontext owner, uintptr_t address, size_t size)
+{
+    struct visit visit = driver_visit(owner);
+    /* While the driver knows the addresses, no one else may get them. */
+    if (REAL(cuMemHostUnregister)((void *)address) == CUDA_SUCCESS)
+        huge_pages_unmap((void *)address, size);
+    driver_leave(visit);
+}

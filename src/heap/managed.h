@@ -1,0 +1,14 @@
+/* Which managed blocks are worth keeping.
+ *
+ * A reused block's pages are where its last owner left them. That saves nearly all the cost if one
+ * side alone uses it. If both do, they have to move back, and up to 4 MiB that is slower than making
+ * new ones: by a factor of two at 1 MiB. The driver doesn't tell who has touched a block, but the CPU
+ * takes a page fault to do so, and the GPU a launch. So a small block goes back to the driver if the
+ * process has had both since it was handed out. A wrong guess costs what the bare driver costs. */
+#pragma once
+
+#include "heap/state.h"
+
+/* Both do nothing for other kinds. The second may mark the block for a single use. */
+void managed_hand_out(struct block *block);
+void managed_take_back(struct block *block);

@@ -1,0 +1,30 @@
+/* Deferred frees. To the program the block is gone; it waits in its pool's queue, with the number of
+ * a fence, and becomes idle once that has passed.
+ *
+ * Only a free ever waits for the queue, as it would have waited for the same work without cupool,
+ * and an allocation that has run out of memory. */
+#pragma once
+
+#include "heap/state.h"
+
+/* Whether frees are deferred at all. Says so if the driver can't. */
+bool waiting_is_possible(void);
+
+/* The most that may wait in the account, besides the block just freed. */
+size_t waiting_limit(const struct account *account);
+
+void waiting_add(struct block *block, uint64_t fence);
+
+/* Takes a block out of the queue, on its way out of the heap. */
+void waiting_remove(struct block *block);
+
+/* The rest take an entered context or a pool of one, and may unlock. */
+
+/* Makes idle what the GPU has finished with. It never waits for the GPU. */
+void waiting_poll(struct pool *pool);
+
+/* Follows the free of `size` bytes: keeps the events coming, and the queue within its limit. */
+void waiting_after_free(struct pool *pool, size_t size);
+
+/* Waits for all the context's work, and empties its queues. Returns false if it couldn't. */
+bool waiting_drain(struct context *context);

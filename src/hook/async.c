@@ -1,0 +1,70 @@
+/* The hooks of stream-ordered allocation, which stays the driver's. */
+#include "heap/heap.h"
+#include "hook/hook.h"
+#include "hook/lifetime.h"
+
+/* Names the stream that NULL means to a call, or to its per-thread twin. */
+static CUstream or_legacy(CUstream stream)
+{
+    return stream ? stream : CU_STREAM_LEGACY;
+}
+
+static CUstream or_per_thread(CUstream stream)
+{
+    return stream ? stream : CU_STREAM_PER_THREAD;
+}
+
+static CUresult count(CUresult result, const CUdeviceptr *out, size_t size, CUstream stream)
+{
+    if (!out || size == 0)
+        return heap_count_bypass(KIND_ASYNC, BYPASS_ARGUMENTS, result);
+    if (result != CUDA_SUCCESS)
+        return heap_count_bypass(KIND_ASYNC, BYPASS_NONE, result);
+    lifetime_allocating();
+    heap_count_async(*out, size, stream);
+    return result;
+}
+
+HOOK(cuMemAllocAsync, (CUdeviceptr * out, size_t size, CUstream stream), (out, size, stream))
+{
+    return count(WITH_IDLE_MEMORY(real(out, size, stream)), out, size, or_legacy(stream));
+}
+
+HOOK(cuMemAllocAsync_ptsz, (CUdeviceptr * out, size_t size, CUstream stream), (out, size, stream))
+{
+    return count(WITH_IDLE_MEMORY(real(out, size, stream)), out, size, or_per_thread(stream));
+}
+
+HOOK(cuMemAllocFromPoolAsync, (CUdeviceptr * out, size_t size, CUmemoryPool pool, CUstream stream),
+     (out, size, pool, stream))
+{
+    return count(WITH_IDLE_MEMORY(real(out, size, pool, stream)), out, size, or_legacy(stream));
+}
+
+HOOK(cuMemAllocFromPoolAsync_ptsz,
+     (CUdeviceptr * out, size_t size, CUmemoryPool pool, CUstream stream), (out, size, pool, stream))
+{
+    return count(WITH_IDLE_MEMORY(real(out, size, pool, stream)), out, size, or_per_thread(stream));
+}
+
+HOOK(cuMemFreeAsync, (CUdeviceptr address, CUstream stream), (address, stream))
+{
+    return heap_free_async(address, stream, real);
+}
+
+HOOK(cuMemFreeAsync_ptsz, (CUdeviceptr address, CUstream stream), (address, stream))
+{
+    return heap_free_async(address, stream, real);
+}
+
+HOOK(cuMemPoolSetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),
+     (pool, attribute, value))
+{
+    return heap_set_pool_attribute(pool, attribute, value, real);
+}
+
+HOOK(cuMemPoolGetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),
+     (pool, attribute, value))
+{
+    return heap_get_pool_attribute(pool, attribute, value, real);
+}

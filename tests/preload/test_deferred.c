@@ -1,0 +1,170 @@
+/* CUPOOL_FREE=deferred. Simulated work runs only when someone waits for it, so these tests see
+ * exactly how much of it a call has waited for. */
+#include "preload/fresh_process.h"
+
+static void start_deferred(const char *limit)
+{
+    setenv("CUPOOL_DEFER_LIMIT", limit, 1);
+    start_with("CUPOOL_FREE", "deferred");
+}
+
+static void count_step(void *steps)
+{
+    ++*(int *)steps;
+}
+
+/* Allocates a block, gives the GPU work on it, and frees it. */
+static CUdeviceptr step(enum kind kind, size_t size, CUstream stream, int *steps_done)
+{
+    CUdeviceptr block = allocate(kind, size);
+    MUST(cuMemsetD8Async(block, 1, 1, stream) || cuLaunchHostFunc(stream, count_step, steps_done));
+    MUST(try_free(kind, block));
+    return block;
+}
+
+static void a_block_is_reused_only_once_the_work_is_done(enum kind kind)
+{
+    start_deferred("1G");
+    int done = 0;
+    CUdeviceptr first = step(kind, 8 * MIB, new_stream(), &done);
+    assert_int_not_equal(allocate(kind, 8 * MIB), first);
+    assert_int_equal(done, 0);
+    assert_int_equal(try_free(kind, first), CUDA_ERROR_INVALID_VALUE);
+    MUST(cuCtxSynchronize());
+    assert_int_equal(allocate(kind, 8 * MIB), first);
+}
+
+static void past_the_limit_a_free_waits_for_the_oldest_alone(enum kind kind)
+{
+    start_deferred("24M");
+    CUstream stream = new_stream();
+    int done = 0;
+    for (int submitted = 1; submitted <= 100; submitted++) {
+        step(kind, 8 * MIB, stream, &done);
+        assert_int_equal(done, submitted > 4 ? submitted - 4 : 0);
+    }
+    assert_int_equal(reserved(kind), 5 * (8 * MIB));
+}
+
+static void the_limit_holds_with_more_frees_than_events(enum kind kind)
+{
+    start_deferred("1M");
+    CUstream stream = new_stream();
+    int done = 0;
+    for (int submitted = 1; submitted <= 1000; submitted++) {
+        step(kind, 4 * KIB, stream, &done);
+        assert_in_range(submitted - done, 0, 257);
+    }
+}
+
+static void many_frees_share_an_event(enum kind kind)
+{
+    start_deferred("auto");
+    CUdeviceptr blocks[200];
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        blocks[i] = allocate(kind, 4 * KIB);
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        MUST(try_free(kind, blocks[i]));
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        allocate(kind, 4 * KIB);
+    assert_in_range(sim_usage().events, 1, 10);
+    assert_int_equal(sim_usage().synchronizations, 0);
+}
+
+/* A loop with no launch takes its blocks through the thread's lane. */
+static void a_tight_loop_too_gets_no_block_early(enum kind kind)
+{
+    start_deferred("auto");
+    CUstream stream = new_stream();
+    for (int round = 0; round < 20; round++) {
+        for (int i = 0; i < 200; i++)
+            warm(kind, 4 * KIB);
+        CUdeviceptr block = allocate(kind, 4 * KIB);
+        MUST(cuMemsetD8Async(block, 1, 1, stream) || try_free(kind, block));
+        for (int i = 0; i < 200; i++) {
+            CUdeviceptr other = allocate(kind, 4 * KIB);
+            assert_int_not_equal(other, block);
+            MUST(try_free(kind, other));
+        }
+        MUST(cuCtxSynchronize());
+    }
+}
+
+static void waiting_blocks_are_free_memory(enum kind kind)
+{
+    start_deferred("unlimited");
+    size_t before = free_memory();
+    int done = 0;
+    step(kind, total_memory() / 2, new_stream(), &done);
+    assert_int_equal(free_memory(), before);
+    assert_int_equal(done, 0);
+    allocate(kind, before);
+    assert_int_equal(done, 1);
+}
+
+static void waiting_blocks_make_way_during_a_capture(enum kind kind)
+{
+    setenv(kind == KIND_DEVICE ? "CUPOOL_DEVICE_LIMIT" : "CUPOOL_PINNED_LIMIT", "100M", 1);
+    start_deferred("unlimited");
+    int done = 0;
+    step(kind, 60 * MIB, new_stream(), &done);
+    CUstream stream = new_stream();
+    MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    allocate(kind, 70 * MIB);
+    CUgraph graph;
+    MUST(cuStreamEndCapture(stream, &graph) || cuGraphDestroy(graph));
+    assert_int_equal(done, 1);
+}
+
+static void waiting_blocks_decay(enum kind kind)
+{
+    setenv("CUPOOL_DECAY", "100ms", 1);
+    start_deferred("unlimited");
+    int done = 0;
+    step(kind, 8 * MIB, new_stream(), &done);
+    MUST(cuCtxSynchronize());
+    while (reserved(kind) > 0)
+        sleep_for(10 * MILLISECOND);
+    assert_int_equal(sim_usage().frees, 1);
+}
+
+static void the_cache_limit_counts_waiting_blocks(enum kind kind)
+{
+    setenv("CUPOOL_CACHE_LIMIT", "0", 1);
+    start_deferred("unlimited");
+    int done = 0;
+    step(kind, 8 * MIB, new_stream(), &done);
+    assert_int_equal(reserved(kind), 0);
+}
+
+static void a_block_that_another_device_can_reach_is_waited_for(enum kind kind)
+{
+    setenv("SIM_DEVICES", "2", 1);
+    start_deferred("unlimited");
+    CUcontext owner = use_device(0);
+    use_device(1);
+    MUST(cuCtxEnablePeerAccess(owner, 0));
+    CUstream on_the_other = new_stream();
+    use_device(0);
+    int done = 0;
+    step(kind, 8 * MIB, on_the_other, &done);
+    assert_int_equal(done, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        FOR_EVERY_KIND(a_block_is_reused_only_once_the_work_is_done),
+        FOR_EVERY_KIND(past_the_limit_a_free_waits_for_the_oldest_alone),
+        FOR_KIND(the_limit_holds_with_more_frees_than_events, DEVICE),
+        FOR_EVERY_KIND(many_frees_share_an_event),
+        FOR_EVERY_KIND(a_tight_loop_too_gets_no_block_early),
+        FOR_KIND(waiting_blocks_are_free_memory, DEVICE),
+        FOR_KIND(waiting_blocks_make_way_during_a_capture, DEVICE),
+        FOR_KIND(waiting_blocks_make_way_during_a_capture, PINNED),
+        FOR_EVERY_KIND(waiting_blocks_decay),
+        FOR_EVERY_KIND(the_cache_limit_counts_waiting_blocks),
+        FOR_EVERY_KIND(a_block_that_another_device_can_reach_is_waited_for),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

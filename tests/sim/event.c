@@ -1,0 +1,58 @@
+/* Simulated context-wide events. */
+#include "sim/sim.h"
+
+struct CUevent_st {
+    CUcontext context; /* NULL once it is destroyed */
+    uint64_t last_work;
+};
+
+CUresult cuEventCreate(CUevent *event, unsigned flags)
+{
+    (void)flags;
+    ENTER(NEED_CONTEXT);
+    *event = context_allocate(sizeof **event);
+    **event = (struct CUevent_st){sim_current(), 0};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event)
+{
+    event->context = NULL;
+    return CUDA_SUCCESS;
+}
+
+static CUresult check(CUevent event)
+{
+    if (!event->context)
+        sim_die("a destroyed event was used");
+    TRY(capture_forbid_unsafe_call());
+    return event->context->fault;
+}
+
+CUresult cuEventQuery(CUevent event)
+{
+    ENTER(NEED_HEALTH);
+    TRY(check(event));
+    return streams_are_past(event->context, event->last_work) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuEventSynchronize(CUevent event)
+{
+    ENTER(NEED_HEALTH);
+    TRY(check(event));
+    streams_run_to(event->context, event->last_work);
+    return CUDA_SUCCESS;
+}
+
+#ifndef SIM_OLD_DRIVER
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
+{
+    ENTER(NEED_HEALTH);
+    TRY(capture_forbid_wait(context));
+    TRY(context->fault);
+    REQUIRE(event->context == context);
+    event->last_work = sim_last_work;
+    sim_counts.events++;
+    return CUDA_SUCCESS;
+}
+#endif
