@@ -1,115 +1,65 @@
-// Times warm pairs of an allocation and its free, through the runtime. Prints "name<TAB>µs" rows.
-#include <cuda_runtime.h>
+// Warm pairs of an allocation and its free, on an idle GPU.
+#include "row.h"
 
-#include <algorithm>
-#include <array>
-#include <chrono>
-#include <cstdio>
-#include <cstdlib>
+#include <malloc.h>
 #include <vector>
 
-using Clock = std::chrono::steady_clock;
-
-struct Kind {
-    const char *name;
-    cudaError_t (*allocate)(void **, size_t);
-    cudaError_t (*release)(void *);
-};
-
-static void check(cudaError_t error)
+void pairs()
 {
-    if (error == cudaSuccess)
-        return;
-    std::fprintf(stderr, "%s\n", cudaGetErrorString(error));
-    std::exit(1);
-}
-
-template <typename Step> static double time_batch(Step step, long batch)
-{
-    auto start = Clock::now();
-    for (long i = 0; i < batch; i++)
-        step();
-    return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
-}
-
-// The median of nine batches, each long enough for the clock not to matter.
-template <typename Step> static double microseconds(Step step)
-{
-    step();
-    long batch = 1;
-    while (time_batch(step, batch) < 4000)
-        batch *= 2;
-    std::array<double, 9> times;
-    for (double &time : times)
-        time = time_batch(step, batch) / static_cast<double>(batch);
-    std::sort(times.begin(), times.end());
-    return times[times.size() / 2];
-}
-
-// Blocks that all stay live, so every one is a miss. Freeing them takes no part.
-static void time_misses(const Kind &kind, size_t size, size_t count, const char *label)
-{
-    std::vector<void *> blocks(count);
-    auto next = blocks.begin();
-    double time =
-        time_batch([&] { check(kind.allocate(&*next++, size)); }, static_cast<long>(count));
-    std::printf("%s, first allocation, %s\t%f\n", kind.name, label,
-                time / static_cast<double>(count));
-    for (void *block : blocks)
-        check(kind.release(block));
-}
-
-static void time_pair(const Kind &kind, size_t size, const char *label)
-{
-    double time = microseconds([&] {
-        void *block;
-        check(kind.allocate(&block, size));
-        check(kind.release(block));
-    });
-    std::printf("%s pair, %s\t%f\n", kind.name, label, time);
-}
-
-static __global__ void nothing()
-{
-}
-
-static __global__ void touch(char *bytes)
-{
-    bytes[blockIdx.x * blockDim.x + threadIdx.x]++;
-}
-
-int main()
-{
-    const Kind kinds[] = {
-        {"device", cudaMalloc, cudaFree},
-        {"pinned", cudaMallocHost, cudaFreeHost},
-        {"managed", [](void **block, size_t size) { return cudaMallocManaged(block, size); },
-         cudaFree},
-    };
-    for (const Kind &kind : kinds) {
-        time_pair(kind, 1 << 20, "1 MiB");
-        time_pair(kind, 16 << 20, "16 MiB");
+    for (size_t size : {size_t{256}, 64 * KIB, MIB, 16 * MIB, GIB}) {
+        for (bool beside : {false, true}) {
+            Row row("pair, " + size_name(size) + (beside ? ", beside a live block" : ""));
+            // While a neighbour keeps its 2 MiB chunk, the driver is quick too.
+            Block neighbour;
+            if (beside)
+                neighbour = Block(256);
+            row.time_warm([size] { Block block(size); });
+        }
     }
-    // While a neighbour keeps its 2 MiB chunk, the driver is quick too.
-    for (const Kind &kind : kinds) {
-        void *neighbour;
-        check(kind.allocate(&neighbour, 256));
-        time_pair(kind, 256, "256 B beside a live block");
-        check(kind.release(neighbour));
+}
+
+void threads()
+{
+    for (int count : {1, 2, 4, 8, 16}) {
+        Row row("pair, 1 MiB, " + std::to_string(count) + (count > 1 ? " threads" : " thread"));
+        row.time_threads(count, [](int, cudaStream_t stream, Row::Pass pass) {
+            double end = now() + (pass == Row::WATCHED ? 1000 : 60000);
+            long steps = 0;
+            for (long batch = 1; now() < end; batch = std::min(1 + steps / 16, 64L))
+                for (long i = 0; i < batch; i++, steps++)
+                    Block block(MIB, stream);
+            return steps;
+        });
     }
-    time_misses(kinds[0], 4096, 5000, "4 KiB");
-    time_misses(kinds[0], 40 << 20, 100, "40 MiB");
-    time_misses(kinds[1], 4 << 20, 20, "4 MiB");
-    // Reused pages start on the GPU, and have to move back.
-    double round = microseconds([] {
-        char *block;
-        check(cudaMallocManaged(&block, 1 << 20));
-        std::fill_n(block, 1 << 20, 1);
-        touch<<<1024, 1024>>>(block);
-        check(cudaFree(block));
-    });
-    std::printf("managed 1 MiB, written by the CPU and then a kernel\t%f\n", round);
-    std::printf("empty kernel launch\t%f\n", microseconds([] { nothing<<<1, 1>>>(); }));
-    check(cudaDeviceSynchronize());
-    return 0;
+}
+
+static double host_bytes_in_use()
+{
+    struct mallinfo2 info = mallinfo2();
+    return static_cast<double>(info.uordblks + info.hblkhd);
+}
+
+// Changing sizes take the way through the heap's lock and index, where one size does not.
+static void time_pairs(const std::string &company, double host_bytes)
+{
+    {
+        Row row("pair of one size, " + company);
+        row.host_bytes = host_bytes;
+        row.time_warm([] { Block block(MIB); });
+    }
+    Row row("pair of changing sizes, " + company);
+    row.time_warm([step = size_t{0}]() mutable { Block block(MIB - step++ % 1000); });
+}
+
+// The blocks go with the process, which is much quicker than freeing them.
+void million()
+{
+    const int count = 1000000;
+    contender->allocate(512, nullptr);
+    time_pairs("1 block live", 0);
+    double before = host_bytes_in_use();
+    for (int i = 0; i < count; i++)
+        contender->allocate(512, nullptr);
+    time_pairs("1,000,000 live", (host_bytes_in_use() - before) / count);
+    std::_Exit(0);
 }

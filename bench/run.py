@@ -1,59 +1,124 @@
-"""Runs the benchmarks bare and under cupool, by turns, and prints medians with their ranges."""
+"""Runs the benchmark's contenders by turns, and writes a table, JSON and a chart."""
 
 import argparse
+import importlib.util
+import json
 import os
-import statistics
 import subprocess
-from collections import defaultdict
+import sys
+import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
-THRUST_ROUNDS = 500
+import show
+from results import Cell, Results
 
-Times = dict[str, list[float]]
-
-
-def output_of(command: list[str], preload: str) -> list[str]:
-    env = os.environ | {"LD_PRELOAD": preload, "CUPOOL_STATS": "off"}
-    return subprocess.check_output(command, env=env, text=True).splitlines()
-
-
-def measure(build: Path, preload: str, times: Times) -> str:
-    """Adds one time to each row, in microseconds, and returns the Thrust loop's checksum."""
-    for line in output_of([str(build / "bench/pairs")], preload):
-        name, time = line.split("\t")
-        times[name].append(float(time))
-    checksum, time = output_of([str(build / "examples/thrust_loop"), str(THRUST_ROUNDS)], preload)
-    times["Thrust loop, one round"].append(float(time.split()[1]) * 1e6 / THRUST_ROUNDS)
-    return checksum
-
-
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+# For each contender: what the workload is told, and cupool's settings if it is preloaded.
+CONTENDERS: dict[str, tuple[str, dict[str, str] | None]] = {
+    "bare": ("plain", None),
+    "cupool": ("plain", {}),
+    "deferred": ("plain", {"CUPOOL_FREE": "deferred"}),
+    "register": ("plain", {"CUPOOL_PIN": "register"}),
+    "cudaMallocAsync": ("async", None),
+    "CUB": ("cub", None),
+    "RMM": ("rmm", None),
+    "hoisted": ("hoisted", None),
+    "own pool": ("own", None),
+}
+UNMODIFIED = ("bare", "cupool", "deferred")
+POOLS = (*UNMODIFIED, "cudaMallocAsync", "CUB", "RMM")
 
 
-def summary(times: list[float]) -> str:
-    return f"{figure(statistics.median(times))} ({figure(min(times))} to {figure(max(times))})"
+@dataclass
+class Group:
+    table: str
+    contenders: tuple[str, ...]
+    counts_hits: bool = False
+    module: str = ""  # that frameworks.py needs for it
+
+
+GROUPS = {
+    "thrust": Group("Programs", (*POOLS, "hoisted")),
+    "pipeline": Group("Programs", (*POOLS, "hoisted")),
+    "pipelines": Group("Programs", (*POOLS, "hoisted")),
+    "pytorch": Group("Libraries", (*UNMODIFIED, "own pool"), module="torchvision"),
+    "cupy": Group("Libraries", (*UNMODIFIED, "own pool"), module="cupy"),
+    "blas": Group("Libraries", UNMODIFIED),
+    "pairs": Group("Warm pairs", POOLS),
+    "threads": Group("Threads", POOLS),
+    "random-small": Group("Changing sizes", POOLS, counts_hits=True),
+    "random-large": Group("Changing sizes", POOLS, counts_hits=True),
+    "cycle": Group("Changing sizes", POOLS, counts_hits=True),
+    "misses": Group("Changing sizes", POOLS),
+    "million": Group("Many blocks", UNMODIFIED),
+    "first-pinned": Group("Pinning", ("bare", "cupool", "register")),
+    "other-calls": Group("Other calls", UNMODIFIED),
+}
+
+
+def launch(build: Path, group: str, contender: str, *more: str) -> tuple[list[str], dict[str, int]]:
+    """Returns the workload's lines, and what cupool's report says of device memory."""
+    word, settings = CONTENDERS[contender]
+    frameworks = [sys.executable, str(Path(__file__).with_name("frameworks.py"))]
+    program = frameworks if GROUPS[group].module else [str(build / "bench/workloads")]
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.json")
+        preload = {"LD_PRELOAD": str(build / "libcupool.so"), "CUPOOL_STATS": str(report)}
+        env = os.environ | ({} if settings is None else preload | settings)
+        output = subprocess.check_output([*program, group, word, *more], env=env, text=True)
+        pools = json.loads(report.read_text())["pools"] if report.exists() else []
+    return output.splitlines(), next((pool for pool in pools if pool["kind"] == "device"), {})
+
+
+def measure(build: Path, group: str, results: Results) -> None:
+    table = results.tables.setdefault(GROUPS[group].table, {})
+    checksums: dict[str, str] = {}
+    for contender in GROUPS[group].contenders:
+        lines, pool = launch(build, group, contender)
+        for line in lines:
+            name, microseconds, reserved, checksum, host_bytes = line.split("\t")
+            if checksums.setdefault(name, checksum) != checksum:
+                raise SystemExit(f"{name}: the result with {contender} is not the bare one")
+            cell = table.setdefault(name, {}).setdefault(contender, Cell())
+            cell.microseconds.append(float(microseconds))
+            cell.reserved_bytes.append(int(reserved))
+            cell.host_bytes = float(host_bytes)
+            if GROUPS[group].counts_hits and pool and cell.warm_hit_rate is None:
+                cold = launch(build, group, contender, "warm-up")[1]
+                allocations = pool["allocations"] - cold["allocations"]
+                cell.warm_hit_rate = (pool["hits"] - cold["hits"]) / allocations
+                cell.reserved_over_live = pool["peak_reserved_bytes"] / pool["peak_bytes"]
+
+
+def can_run(group: str) -> bool:
+    module = GROUPS[group].module
+    if module and not importlib.util.find_spec(module):
+        print(f"skipped {group}: this Python has no {module}", file=sys.stderr)
+        return False
+    return True
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="a build with CUPOOL_GPU_PROGRAMS on")
-    parser.add_argument("--runs", type=int, default=5)
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("--build", type=Path, default="build", help="with CUPOOL_GPU_PROGRAMS on")
+    parser.add_argument("--runs", type=int, default=3, help="how many times to run each (3)")
+    parser.add_argument("--out", type=Path, default="build/results", help="folder (build/results)")
+    parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS, metavar="GROUP",
+                        help=f"some of: {', '.join(GROUPS)}")  # fmt: skip
     arguments = parser.parse_args()
-    build = arguments.build.resolve()
-
-    bare: Times = defaultdict(list)
-    pooled: Times = defaultdict(list)
-    for _ in range(arguments.runs):
-        if measure(build, "", bare) != measure(build, str(build / "libcupool.so"), pooled):
-            raise SystemExit("The Thrust loop's results differ under cupool.")
+    if arguments.runs < 1:
+        parser.error("--runs must be at least 1")
+    groups = [group for group in GROUPS if group in arguments.only and can_run(group)]
 
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader", "--id=0"]
-    print(f"{output_of(query, '')[0]}; median of {arguments.runs} runs; results equal\n")
-    print("| | bare, µs | cupool, µs | times faster |\n|---|--:|--:|--:|")
-    for name in bare:
-        ratio = statistics.median(bare[name]) / statistics.median(pooled[name])
-        print(f"| {name} | {summary(bare[name])} | {summary(pooled[name])} | {figure(ratio)} |")
+    results = Results(subprocess.check_output(query, text=True).strip(), arguments.runs)
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    for run in range(arguments.runs):
+        for group in groups:
+            print(f"run {run + 1} of {arguments.runs}: {group}", file=sys.stderr)
+            measure(arguments.build.resolve(), group, results)
+            results.save(arguments.out / "results.json")
+    show.write_all(results, arguments.out)
 
 
 if __name__ == "__main__":

@@ -51,6 +51,12 @@ build() {
     quietly cmake --build "$folder" --parallel "$(nproc)" --target "${targets[@]}"
 }
 
+fetch_rmm() {
+    [[ ! -d build/rmm/librmm ]] || return 0
+    require python3-pip:python3-pip
+    quietly python3 -m pip install --target build/rmm -r bench/requirements.txt
+}
+
 has_gpu() {
     [[ ${CUDA_VISIBLE_DEVICES-0} != "" ]] && nvidia-smi -L 2>/dev/null | grep -q '^GPU'
 }

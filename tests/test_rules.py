@@ -146,7 +146,7 @@ RULES = [
          parity("a_buffer_id_is_never_seen_twice")),
     Rule("identity", "hook/rules.c", "*length = extent.held;", ";",
          parity("attach_takes_the_requested_length")),
-    Rule("sticky errors", "driver/context.c", "REAL(cuCtxGetId)(NULL, &id)", "REAL(cuCtxGetId)(current->handle, &id)",
+    Rule("sticky errors", "driver/context.c", "result = REAL(cuCtxGetId)(NULL, &id)", "result = REAL(cuCtxGetId)(current->handle, &id)",
          parity("a_kernel_fault_fails_every_later_call")),
     Rule("sticky errors", "heap/shortcut.c", "&& key == lane->context_key", "",
          parity("a_kernel_fault_fails_every_later_call")),

@@ -126,10 +126,21 @@ size_t budget_spare_bytes(const struct account *account)
     return account->idle_bytes + account->waiting_bytes + account->lent_bytes;
 }
 
+static size_t limit_for_peak(const struct account *account, size_t peak)
+{
+    return peak + larger(peak / 2, account->memory / 20);
+}
+
 size_t budget_automatic_limit(const struct account *account)
 {
-    size_t peak = account->stats.peak_bytes;
-    return peak + larger(peak / 2, account->memory / 20);
+    return limit_for_peak(account, account->stats.peak_bytes);
+}
+
+bool budget_would_overshoot(const struct account *account, size_t requested, size_t size)
+{
+    size_t peak = larger(account->stats.peak_bytes, account->stats.live_bytes + requested);
+    return account->idle_bytes > 0 && account->cache_limit == AUTOMATIC &&
+           account->stats.reserved_bytes + size > limit_for_peak(account, peak);
 }
 
 bool budget_has_surplus(const struct account *account)

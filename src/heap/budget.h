@@ -44,6 +44,9 @@ size_t budget_spare_bytes(const struct account *account);
 /* The most to reserve if no cache limit is set. */
 size_t budget_automatic_limit(const struct account *account);
 
+/* Whether a miss, served by `size` bytes, would leave idle blocks over that limit. */
+bool budget_would_overshoot(const struct account *account, size_t requested, size_t size);
+
 /* Whether idle blocks should go back now, whatever their age. */
 bool budget_has_surplus(const struct account *account);
 

@@ -40,10 +40,20 @@ static bool is_idle(struct context *user, void *pool)
            (activity == ACTIVITY_FAILED && user != ((struct pool *)pool)->context);
 }
 
-bool launches_hold_if_idle(const struct pool *pool)
+static bool is_idle_now(struct context *user, void *pool)
+{
+    (void)pool;
+    if (!driver_can_poll() || !captures_unlock_to_wait())
+        return false;
+    bool idle = fences_poll(&user->fences, user->handle, fences_next(&user->fences));
+    captures_lock_after_wait();
+    return idle;
+}
+
+static bool hold_if(const struct pool *pool, bool (*idle)(struct context *user, void *pool))
 {
     uint64_t ended = heap.launches_ended;
-    if (heap.launches_begun != ended || !contexts_visit_users(pool, is_idle))
+    if (heap.launches_begun != ended || !contexts_visit_users(pool, idle))
         return false;
 
     heap.launches_held++;
@@ -51,6 +61,16 @@ bool launches_hold_if_idle(const struct pool *pool)
         return true;
     launches_resume();
     return false;
+}
+
+bool launches_hold_if_idle(const struct pool *pool)
+{
+    return hold_if(pool, is_idle);
+}
+
+bool launches_hold_if_idle_now(const struct pool *pool)
+{
+    return hold_if(pool, is_idle_now);
 }
 
 bool launches_hold_until_idle(const struct pool *pool, uint64_t patience)

@@ -4,6 +4,7 @@
 #include "driver/registered.h"
 #include "heap/blocks.h"
 #include "heap/budget.h"
+#include "heap/launches.h"
 #include "heap/reclaim.h"
 #include "heap/slabs.h"
 #include "os/host_memory.h"
@@ -130,12 +131,28 @@ static CUresult allocate_piece(struct pool *pool, size_t requested, struct block
     return *piece ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+/* Eviction is for the next free, which waits anyway. But if the GPU is idle it costs no wait now, and
+ * then reserved bytes don't pass their limit even for a moment. */
+static void evict_ahead(struct pool *pool, size_t requested, size_t size)
+{
+    struct account *account = pool->account;
+    if (!budget_would_overshoot(account, requested, size) || !launches_hold_if_idle_now(pool))
+        return;
+    struct scope scope = {.context = pool->context, .account = account};
+    struct block *idle;
+    while (budget_would_overshoot(account, requested, size) && (idle = reclaim_choose(scope)))
+        reclaim_block(idle);
+    launches_resume();
+}
+
 CUresult upstream_allocate(struct pool *pool, size_t requested, bool pooled, struct block **block)
 {
     if (pooled && pool->kind == KIND_PINNED)
         return allocate_piece(pool, requested, block);
 
     size_t rounded = pooled ? budget_round(pool->account, requested) : requested;
+    if (pooled)
+        evict_ahead(pool, requested, rounded);
     CUresult result = reserve_or_squeeze((struct order){pool, WHOLE, requested}, rounded, block);
     if (result == CUDA_SUCCESS)
         (*block)->single_use = !pooled;

@@ -122,6 +122,14 @@ static void sizes_that_never_repeat_do_not_pile_up(enum kind kind)
     assert_true(reserved(kind) > 0);
 }
 
+static void on_an_idle_gpu_a_miss_makes_room_first(enum kind kind)
+{
+    use_device(0);
+    warm(kind, GIB);
+    allocate(kind, 5 * GIB / 4);
+    assert_int_equal(reserved(kind), 5 * GIB / 4);
+}
+
 static void the_cache_limit_caps_idle_bytes(enum kind kind)
 {
     start_with("CUPOOL_CACHE_LIMIT", "20M");
@@ -297,7 +305,8 @@ int main(void)
         FOR_EVERY_KIND(a_growing_buffer_mostly_hits),
         FOR_KIND(random_sizes_hit_once_warm, DEVICE),
         FOR_KIND(sizes_that_never_repeat_do_not_pile_up, DEVICE),
-        FOR_EVERY_KIND(the_cache_limit_caps_idle_bytes),
+        FOR_KIND(on_an_idle_gpu_a_miss_makes_room_first, DEVICE),
+FOR_EVERY_KIND(the_cache_limit_caps_idle_bytes),
         FOR_EVERY_KIND(blocks_decay_while_the_program_sleeps),
         FOR_EVERY_KIND(junk_reads_as_nan),
         FOR_EVERY_KIND(pooling_resumes_after_a_capture),

@@ -1,0 +1,107 @@
+"""The figures that cupool is held to. Each is a ratio within one run, or a count."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from results import Cell, Table
+
+MODES = ("cupool", "deferred")
+PEERS = ("cudaMallocAsync", "CUB", "RMM")
+
+
+@dataclass
+class Target:
+    what: str
+    value: float
+    least: float | None = None
+    most: float | None = None
+
+    @property
+    def met(self) -> bool:
+        return (self.least is None or self.value >= self.least) and (
+            self.most is None or self.value <= self.most
+        )
+
+
+def pairs(rows: Table) -> Iterator[Target]:
+    warm = {name: row for name, row in rows.items() if name.startswith("pair, ")}
+    warm = {name: row for name, row in warm.items() if "thread" not in name}
+    if not warm:
+        return
+    lead = min(row["cudaMallocAsync"].time / row["cupool"].time for row in warm.values())
+    yield Target("Warm pair, times faster than cudaMallocAsync (worst size)", lead, least=1)
+    if sync := rows.get("idle cuCtxSynchronize"):
+        slowest = max(row["cupool"].time for row in warm.values()) / sync["bare"].time
+        yield Target("Warm pair over an idle cuCtxSynchronize (worst size)", slowest, most=1.5)
+    lead = min(
+        min(row[peer].time for peer in PEERS if peer in row) / row["deferred"].time
+        for name, row in warm.items()
+        if name.split(", ")[1] in ("256 B", "64 KiB", "1 MiB")
+    )
+    yield Target("Deferred pair up to 1 MiB, times faster than the best peer", lead, least=3)
+
+
+def threads(rows: Table) -> Iterator[Target]:
+    if eight := rows.get("pair, 1 MiB, 8 threads"):
+        for mode, least in zip(MODES, (1, 4), strict=True):
+            gain = rows["pair, 1 MiB, 1 thread"][mode].time / eight[mode].time
+            yield Target(f"Pairs a second with 8 threads over 1, {mode}", gain, least=least)
+
+
+def programs(rows: Table) -> Iterator[Target]:
+    for name, row in rows.items():
+        ideal, most = ("own pool", 1.05) if "own pool" in row else ("hoisted", 1.03)
+        if ideal in row and not name.startswith("Thrust"):
+            deferred = row["deferred"]
+            yield Target(f"{name}: deferred over {ideal}", deferred.time / row[ideal].time, most=most)
+            memory = deferred.reserved / row["cupool"].reserved
+            yield Target(f"{name}: reserved, deferred over default", memory, most=1.5)
+
+
+def hits(rows: Table) -> Iterator[Target]:
+    for name, row in rows.items():
+        cell = row["cupool"]
+        if cell.warm_hit_rate is not None and cell.reserved_over_live is not None:
+            least = 90 if name.startswith("20 live") else 99
+            yield Target(f"{name}: % hits once warm", 100 * cell.warm_hit_rate, least=least)
+            if "live" in name:
+                yield Target(f"{name}: reserved over live", cell.reserved_over_live, most=1.5)
+
+
+def pinning(rows: Table) -> Iterator[Target]:
+    for name, least in (
+        ("first pinned allocation, 1 GiB", 5),
+        ("copy of 1 GiB from pinned memory and back", 0.98),
+    ):
+        if row := rows.get(name):
+            gain = row["bare"].time / row["register"].time
+            yield Target(f"{name}: register, times faster than bare", gain, least=least)
+
+
+def many_blocks(rows: Table) -> Iterator[Target]:
+    if one_size := rows.get("pair of one size, 1,000,000 live"):
+        growth = max(
+            rows[f"pair of {sizes}, 1,000,000 live"][mode].time
+            / rows[f"pair of {sizes}, 1 block live"][mode].time
+            for sizes in ("one size", "changing sizes")
+            for mode in MODES
+        )
+        yield Target("Warm pair with 1,000,000 blocks live over that with one", growth, most=2)
+        added = one_size["cupool"].host_bytes - one_size["bare"].host_bytes
+        yield Target("Bytes of host memory for each of them", added, most=200)
+
+
+def losses(rows: Table) -> Iterator[Target]:
+    """Each row that loses too much, or else the one that comes nearest."""
+
+    def loss(row: dict[str, Cell]) -> float:
+        return max(row[mode].time for mode in MODES if mode in row) / row["bare"].time
+
+    each = [Target(f"{name}: cupool over bare", loss(row), most=1.1) for name, row in rows.items()]
+    each.sort(key=lambda target: -target.value)
+    yield from [target for target in each if not target.met] or each[:1]
+
+
+def all_targets(rows: Table) -> Iterator[Target]:
+    for some in (pairs, threads, programs, hits, pinning, many_blocks, losses):
+        yield from some(rows)
