@@ -8,8 +8,7 @@ if(CUPOOL_RMM)
   file(COPY ${CUPOOL_RMM}/librmm/lib64/librmm.so ${CUPOOL_RMM}/rapids_logger/lib64/librapids_logger.so
        DESTINATION .)
   # RMM comes with its own CUB and Thrust, which have to be found before the toolkit's.
-  list(APPEND options -DWITH_RMM -DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE
-       -I${CUPOOL_RMM}/librmm/include/rapids
+  list(APPEND options -DWITH_RMM -I${CUPOOL_RMM}/librmm/include/rapids
        -isystem=${CUPOOL_RMM}/librmm/include -isystem=${CUPOOL_RMM}/rapids_logger/include
        -L. -lrmm -lrapids_logger "-Xlinker=--disable-new-dtags,-rpath,$ORIGIN")
 endif()

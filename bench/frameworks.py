@@ -9,6 +9,8 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 
 @dataclass
@@ -24,24 +26,40 @@ def resnet(own_pool: bool) -> Work:
     if not own_pool:
         os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
     import torch
-    import torchvision
+    from torch import nn
 
+    def convolution(inputs: int, outputs: int, size: int, stride: int) -> Any:
+        layer = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+        return nn.Sequential(layer, nn.BatchNorm2d(outputs))
+
+    # Written out, since torchvision and torch.optim take longer to import than this takes to run.
     torch.manual_seed(0)
     torch.backends.cudnn.deterministic = True
-    model = torchvision.models.resnet18().cuda()
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
+    stem = nn.Sequential(convolution(3, 64, 7, 2), nn.ReLU(True), nn.MaxPool2d(3, 2, 1))
+    blocks = nn.ModuleList()
+    for inputs, outputs in pairwise((64, 64, 64, 128, 128, 256, 256, 512, 512)):
+        stride = outputs // inputs
+        first, second = convolution(inputs, outputs, 3, stride), convolution(outputs, outputs, 3, 1)
+        shortcut = convolution(inputs, outputs, 1, stride) if stride > 1 else nn.Identity()
+        blocks.append(nn.ModuleList([nn.Sequential(first, nn.ReLU(True), second), shortcut]))
+    head = nn.Linear(512, 1000)
+    weights = list(nn.ModuleList([stem, blocks, head]).cuda().parameters())
     images = torch.randn(64, 3, 224, 224, device="cuda")
     labels = torch.arange(64, device="cuda")
 
     def step() -> None:
-        optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(model(images), labels).backward()
-        optimizer.step()
+        x = stem(images)
+        for branch, shortcut in blocks:
+            x = branch(x).add_(shortcut(x)).relu_()
+        loss = nn.functional.cross_entropy(head(x.mean((2, 3))), labels)
+        gradients = torch.autograd.grad(loss, weights)
+        with torch.no_grad():
+            torch._foreach_add_(weights, gradients, alpha=-0.01)
 
     def result() -> float:
-        return float(model.fc.bias.detach()[:64].sum())
+        return float(head.bias.detach()[:64].sum())
 
-    return Work("PyTorch ResNet-18 step", 8, step, result, torch.cuda.empty_cache)
+    return Work("PyTorch ResNet-18 step", 6, step, result, torch.cuda.empty_cache)
 
 
 def expression(own_pool: bool) -> Work:
@@ -85,7 +103,7 @@ class Card:
         samples, done = [self.in_use()], threading.Event()
 
         def sample() -> None:
-            while not done.is_set():
+            while not done.wait(0.0001):
                 samples.append(self.in_use())
 
         sampler = threading.Thread(target=sample)

@@ -2,7 +2,7 @@
 #include "row.h"
 
 #include <cstring>
-#include <dlfcn.h>
+
 
 static __global__ void nothing()
 {
@@ -67,9 +67,6 @@ static void async_pair(bool with_sync)
 
 void other_calls()
 {
-    auto *synchronize = reinterpret_cast<cudaError_t (*)()>(
-        dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuCtxSynchronize"));
-    Row("idle cuCtxSynchronize").time_warm([&] { check(synchronize()); });
     pinned_pair(256, true);
     pinned_pair(MIB, false);
     pinned_pair(16 * MIB, false);

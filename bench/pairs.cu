@@ -1,11 +1,14 @@
 // Warm pairs of an allocation and its free, on an idle GPU.
 #include "row.h"
 
+#include <dlfcn.h>
 #include <malloc.h>
-#include <vector>
 
 void pairs()
 {
+    auto *synchronize = reinterpret_cast<cudaError_t (*)()>(
+        dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuCtxSynchronize"));
+    Row("idle cuCtxSynchronize").time_warm([&] { check(synchronize()); });
     for (size_t size : {size_t{256}, 64 * KIB, MIB, 16 * MIB, GIB}) {
         for (bool beside : {false, true}) {
             Row row("pair, " + size_name(size) + (beside ? ", beside a live block" : ""));

@@ -7,23 +7,21 @@ namespace {
 
 // It starts empty and grows, so that what it reserves can be compared.
 struct Rmm : Contender {
-    using Pool = rmm::mr::pool_memory_resource<rmm::mr::cuda_memory_resource>;
-    rmm::mr::cuda_memory_resource upstream;
-    std::unique_ptr<Pool> pool = std::make_unique<Pool>(&upstream, 0);
+    rmm::mr::pool_memory_resource pool{rmm::mr::cuda_memory_resource{}, 0};
 
     void *allocate(size_t size, cudaStream_t stream) override
     {
-        return pool->allocate(rmm::cuda_stream_view{stream}, size);
+        return pool.allocate(cuda::stream_ref{stream}, size, rmm::CUDA_ALLOCATION_ALIGNMENT);
     }
 
     void release(void *block, size_t size, cudaStream_t stream) override
     {
-        pool->deallocate(rmm::cuda_stream_view{stream}, block, size);
+        pool.deallocate(cuda::stream_ref{stream}, block, size, rmm::CUDA_ALLOCATION_ALIGNMENT);
     }
 
     void flush() override
     {
-        pool = std::make_unique<Pool>(&upstream, 0);
+        pool = rmm::mr::pool_memory_resource{rmm::mr::cuda_memory_resource{}, 0};
     }
 };
 

@@ -74,7 +74,7 @@ class Row {
         for (double start = now(); now() - start < 25000;)
             step();
         long batch = 1;
-        while (time_steps(batch, step) * static_cast<double>(batch) < 2000)
+        while (time_steps(batch, step) * static_cast<double>(batch) < (batch < 16 ? 8000 : 2000))
             batch *= 2;
         std::array<double, 5> times{};
         for (double &time : times)

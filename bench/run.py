@@ -41,7 +41,7 @@ GROUPS = {
     "thrust": Group("Programs", (*POOLS, "hoisted")),
     "pipeline": Group("Programs", (*POOLS, "hoisted")),
     "pipelines": Group("Programs", (*POOLS, "hoisted")),
-    "pytorch": Group("Libraries", (*UNMODIFIED, "own pool"), module="torchvision"),
+    "pytorch": Group("Libraries", (*UNMODIFIED, "own pool"), module="torch"),
     "cupy": Group("Libraries", (*UNMODIFIED, "own pool"), module="cupy"),
     "blas": Group("Libraries", UNMODIFIED),
     "pairs": Group("Warm pairs", POOLS),

@@ -30,9 +30,9 @@ def pairs(rows: Table) -> Iterator[Target]:
         return
     lead = min(row["cudaMallocAsync"].time / row["cupool"].time for row in warm.values())
     yield Target("Warm pair, times faster than cudaMallocAsync (worst size)", lead, least=1)
-    if sync := rows.get("idle cuCtxSynchronize"):
-        slowest = max(row["cupool"].time for row in warm.values()) / sync["bare"].time
-        yield Target("Warm pair over an idle cuCtxSynchronize (worst size)", slowest, most=1.5)
+    sync = rows["idle cuCtxSynchronize"]["cupool"].time
+    slowest = max(row["cupool"].time for row in warm.values()) / sync
+    yield Target("Warm pair over an idle cuCtxSynchronize (worst size)", slowest, most=1.5)
     lead = min(
         min(row[peer].time for peer in PEERS if peer in row) / row["deferred"].time
         for name, row in warm.items()

@@ -6,7 +6,10 @@
 
 /* Enough for several of the driver's calls on an idle GPU. One that takes longer is waiting for
  * work, and to wait for it first would mean waiting for later work too. */
-#define LONGEST_SPIN (10 * MICROSECOND)
+#define LONGEST_SYNC (10 * MICROSECOND)
+
+/* A poll waits for no work, so this is only for a thread that has lost its processor. */
+#define LONGEST_POLL (100 * MICROSECOND)
 
 static void note_passed(struct fences *fences, uint64_t fence)
 {
@@ -24,7 +27,7 @@ static bool lead_if_no_one_does(struct fences *fences)
 CUresult fences_sync(struct fences *fences, CUcontext context)
 {
     uint64_t fence = fences_next(fences);
-    for (struct spin spin = {LONGEST_SPIN, 0}; !lead_if_no_one_does(fences);) {
+    for (struct spin spin = {LONGEST_SYNC, 0}; !lead_if_no_one_does(fences);) {
         bool in_time = spin_again(&spin);
         if (fences_have_passed(fences, fence))
             return driver_may_free();
@@ -44,7 +47,7 @@ CUresult fences_sync(struct fences *fences, CUcontext context)
 /* Gives up once `fence` has passed, since the thread that has the ring may see to that. */
 static bool take_ring(struct fences *fences, uint64_t fence)
 {
-    for (struct spin spin = {LONGEST_SPIN, 0}; !fences_have_passed(fences, fence);) {
+    for (struct spin spin = {LONGEST_POLL, 0}; !fences_have_passed(fences, fence);) {
         if (!fences->polling && !atomic_exchange(&fences->polling, true))
             return true;
         if (!spin_again(&spin))

@@ -22,10 +22,10 @@ struct request {
     bool waited, deferred;
 };
 
-static CUresult pass_on(struct request request, uintptr_t address)
+static CUresult pass_on(const struct request *request, uintptr_t address)
 {
-    return request.async ? request.async(address, request.stream)
-                         : driver_free(request.kind, address);
+    return request->async ? request->async(address, request->stream)
+                         : driver_free(request->kind, address);
 }
 
 static bool wait_for_user(struct context *user, void *pool)
@@ -39,13 +39,13 @@ static bool wait_for_user(struct context *user, void *pool)
 }
 
 /* Returns false if only a real free can tell what should happen. May unlock. */
-static bool wait_for_gpu(const struct block *block, struct request request)
+static bool wait_for_gpu(const struct block *block, const struct request *request)
 {
-    return request.waited || request.deferred || contexts_visit_users(block->pool, wait_for_user);
+    return request->waited || request->deferred || contexts_visit_users(block->pool, wait_for_user);
 }
 
 /* May unlock. */
-static CUresult free_for_real(struct block *block, struct request request)
+static CUresult free_for_real(struct block *block, const struct request *request)
 {
     struct account *account = block->pool->account;
     index_unlist(block);
@@ -87,19 +87,19 @@ static void keep(struct block *block, bool deferred)
 }
 
 /* May unlock. */
-static CUresult free_whole(struct block *block, struct request request)
+static CUresult free_whole(struct block *block, const struct request *request)
 {
     managed_take_back(block);
     /* Asked twice, because the answer may change during the wait. */
-    if (request.async || !worth_keeping(block) || !wait_for_gpu(block, request) ||
+    if (request->async || !worth_keeping(block) || !wait_for_gpu(block, request) ||
         !worth_keeping(block))
         return free_for_real(block, request);
-    keep(block, request.deferred);
+    keep(block, request->deferred);
     return CUDA_SUCCESS;
 }
 
 /* May unlock. */
-static CUresult free_piece(struct block *piece, struct request request)
+static CUresult free_piece(struct block *piece, const struct request *request)
 {
     if (!wait_for_gpu(piece, request)) {
         uint64_t began = heap_unlock_for_driver();
@@ -110,7 +110,7 @@ static CUresult free_piece(struct block *piece, struct request request)
             return result;
         }
     }
-    keep(piece, request.deferred);
+    keep(piece, request->deferred);
     return CUDA_SUCCESS;
 }
 
@@ -141,7 +141,7 @@ static void release_what_is_due(struct pool *pool, bool deferred)
         reclaim_after_wait(pool);
 }
 
-static CUresult unlock_and_free_other(uintptr_t address, struct request request)
+static CUresult unlock_and_free_other(uintptr_t address, const struct request *request)
 {
     struct async_block *async = async_blocks_take(address);
     /* The driver would accept an idle block or a slab, which to the program are not there. */
@@ -158,10 +158,10 @@ static CUresult unlock_and_free_other(uintptr_t address, struct request request)
     return result;
 }
 
-static CUresult free_address(uintptr_t address, struct request request)
+static CUresult free_address(uintptr_t address, struct request *request)
 {
     heap_lock();
-    struct block *block = live_block_at(address, request.kind);
+    struct block *block = live_block_at(address, request->kind);
     if (!block)
         return unlock_and_free_other(address, request);
 
@@ -169,11 +169,11 @@ static CUresult free_address(uintptr_t address, struct request request)
     struct context *context = pool->context;
     contexts_enter(context);
     block->state = FREEING;
-    request.deferred = request.deferred && !captures_active() && heap.squeezing == 0 && contexts_is_only_user(pool);
+    request->deferred = request->deferred && !captures_active() && heap.squeezing == 0 && contexts_is_only_user(pool);
     CUresult result =
         block->role == PIECE ? free_piece(block, request) : free_whole(block, request);
-    if (result == CUDA_SUCCESS && !request.async && has_blocks_due(pool))
-        release_what_is_due(pool, request.deferred);
+    if (result == CUDA_SUCCESS && !request->async && has_blocks_due(pool))
+        release_what_is_due(pool, request->deferred);
     contexts_leave(context);
     janitor_start();
     heap_unlock();
@@ -186,7 +186,7 @@ CUresult heap_free(enum kind kind, uintptr_t address)
     if (shortcut == SHORTCUT_TAKEN)
         return CUDA_SUCCESS;
     return free_address(
-        address, (struct request){.kind = kind,
+        address, &(struct request){.kind = kind,
                                   .waited = shortcut == SHORTCUT_WAITED,
                                   .deferred = heap.deferring && driver_may_free() == CUDA_SUCCESS});
 }
@@ -194,5 +194,5 @@ CUresult heap_free(enum kind kind, uintptr_t address)
 CUresult heap_free_async(uintptr_t address, CUstream stream, async_free *real)
 {
     return free_address(address,
-                        (struct request){.kind = KIND_DEVICE, .async = real, .stream = stream});
+                        &(struct request){.kind = KIND_DEVICE, .async = real, .stream = stream});
 }

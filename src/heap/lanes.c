@@ -109,6 +109,7 @@ static void close_lane(void *argument)
     heap_lock();
     if (lane->loan_count > 0)
         recall(lane);
+    heap.threads--;
     heap_unlock();
     own_lane = NULL;
     free(lane);
@@ -206,5 +207,10 @@ bool lanes_lend(struct block *block, uint64_t fence)
     lane->lent_bytes += size_of(block);
     budget_add_lent(block);
     block->state = LENT;
+    if (lane->appetite.began_to_grow != 0) {
+        uint64_t cost = read_clock(CLOCK_MONOTONIC) - lane->appetite.began_to_grow;
+        lane->appetite.debt = smaller(cost / 4, MILLISECOND);
+        lane->appetite.began_to_grow = 0;
+    }
     return true;
 }

@@ -39,10 +39,18 @@ struct shelf {
     enum kind kind;
     unsigned flags;
     bool repeated;
-    unsigned hunger; /* polls in a row that came too soon after the one before */
+    unsigned unfenced; /* frees since the last fence began */
 
     struct loan *first, *last;
     unsigned loan_count;
+};
+
+/* Whether a lane with deferred frees should get more blocks. The last one has to pay for itself first:
+ * a miss can cost as much as a thousand polls. */
+struct appetite {
+    bool hungry;
+    uint64_t last_poll, began_to_grow;
+    uint64_t debt; /* time to spend on polls before it grows again */
 };
 
 struct lane {
@@ -60,7 +68,8 @@ struct lane {
     struct lane *prev, *next; /* among those with loans */
 
     /* The owner's alone. */
-    uint64_t launches_seen, last_poll;
+    struct appetite appetite;
+    uint64_t launches_seen;
     unsigned calm; /* allocations since it saw a launch */
 };
 

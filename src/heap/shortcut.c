@@ -6,10 +6,9 @@
 #include "heap/lanes.h"
 #include "os/spin.h"
 
-/* A poll takes half a microsecond. A shelf that keeps running dry sooner than this after the last
- * one gets another block, so that more frees share each event. */
-#define POLL_INTERVAL (10 * MICROSECOND)
-enum { MOST_HUNGER = 8 };
+/* With deferred frees, a thread that spends more than this part of its time on polls gets another
+ * block, so that more frees share each event. */
+enum { POLLING_PART = 16 };
 
 /* Unlocks the lane for a driver call about its context. */
 static struct context *go_to_driver(struct lane *lane)
@@ -36,22 +35,29 @@ static bool come_back(struct lane *lane, struct context *context)
     return false;
 }
 
-static bool is_hungry(const struct lane *lane, struct shelf *shelf)
+/* Unlocks the lane for a while, and returns false if it was recalled meanwhile. */
+static bool poll_for(struct lane *lane, uint64_t fence)
 {
-    bool too_soon = read_clock(CLOCK_MONOTONIC) - lane->last_poll < POLL_INTERVAL;
-    shelf->hunger = too_soon ? (shelf->hunger + 1) % (MOST_HUNGER + 1) : 0;
-    return shelf->hunger == MOST_HUNGER &&
-           lanes_may_grow(lane, lane->tallies[shelf->kind].account, size_of(shelf->first->block));
+    struct context *context = go_to_driver(lane);
+    uint64_t began = read_clock(CLOCK_MONOTONIC);
+    fences_poll(&context->fences, context->handle, fence);
+    uint64_t ended = read_clock(CLOCK_MONOTONIC);
+
+    struct appetite *appetite = &lane->appetite;
+    appetite->debt = excess(appetite->debt, ended - began);
+    appetite->hungry =
+        appetite->debt == 0 && (ended - began) * POLLING_PART > ended - appetite->last_poll;
+    appetite->last_poll = ended;
+    return come_back(lane, context);
 }
 
-/* May unlock the lane. */
-static bool poll_first(struct lane *lane, const struct shelf *shelf)
+static bool should_grow(struct lane *lane, const struct shelf *shelf)
 {
-    uint64_t fence = shelf->last->fence;
-    struct context *context = go_to_driver(lane);
-    fences_poll(&context->fences, context->handle, fence);
-    lane->last_poll = read_clock(CLOCK_MONOTONIC);
-    return come_back(lane, context) && fences_have_passed(&context->fences, shelf->first->fence);
+    lane->appetite.hungry = false;
+    if (!lanes_may_grow(lane, lane->tallies[shelf->kind].account, size_of(shelf->first->block)))
+        return false;
+    lane->appetite.began_to_grow = read_clock(CLOCK_MONOTONIC);
+    return true;
 }
 
 /* Unlocks the lane for a while. */
@@ -73,12 +79,12 @@ static enum shortcut unshelve(struct lane *lane, struct shelf *shelf, uintptr_t 
 {
     struct loan *loan = shelf->first;
     struct tally *tally = &lane->tallies[shelf->kind];
-    if (loan->fence != 0 && !fences_have_passed(&lane->context->fences, loan->fence)) {
-        if (is_hungry(lane, shelf))
-            return SHORTCUT_HUNGRY;
-        if (!poll_first(lane, shelf))
-            return SHORTCUT_CLOSED;
-    }
+    const struct fences *fences = &lane->context->fences;
+    if (lane->appetite.hungry && should_grow(lane, shelf))
+        return SHORTCUT_HUNGRY;
+    if (loan->fence != 0 && !fences_have_passed(fences, loan->fence) &&
+        !(poll_for(lane, shelf->last->fence) && fences_have_passed(fences, loan->fence)))
+        return SHORTCUT_CLOSED;
     if (tally->credit < shelf->size && !get_credit(lane, tally, shelf->size))
         return SHORTCUT_CLOSED;
 
@@ -121,6 +127,19 @@ static enum shortcut wait_and_shelve(struct lane *lane, struct loan *loan)
     return SHORTCUT_TAKEN;
 }
 
+/* Threads that all ran dry would all stand still for one poll. So the first to have used half of its
+ * blocks polls ahead, and the others run on. May unlock the lane. */
+static void shelve_until_fence(struct lane *lane, struct loan *loan)
+{
+    struct shelf *shelf = loan->shelf;
+    const struct fences *fences = &lane->context->fences;
+    uint64_t fence = fences_next(fences);
+    shelf->unfenced = shelf->first && shelf->last->fence == fence ? shelf->unfenced + 1 : 1;
+    lanes_shelve(lane, loan, fence);
+    if (2 * shelf->unfenced > shelf->loan_count && heap.threads > 1 && !fences->polling)
+        poll_for(lane, fence);
+}
+
 static enum shortcut shelve(struct lane *lane, struct loan *loan, enum kind kind)
 {
     enum kind lent = loan->shelf->kind;
@@ -131,7 +150,7 @@ static enum shortcut shelve(struct lane *lane, struct loan *loan, enum kind kind
         return SHORTCUT_CLOSED;
     if (!heap.deferring)
         return wait_and_shelve(lane, loan);
-    lanes_shelve(lane, loan, fences_next(&lane->context->fences));
+    shelve_until_fence(lane, loan);
     return SHORTCUT_TAKEN;
 }
 

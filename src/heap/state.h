@@ -171,7 +171,7 @@ struct heap {
 
     /* Lanes read these all the time, so each group has a cache line to itself. */
     _Alignas(64) bool deferring; /* never changes */
-    atomic_uint threads;         /* that have allocated */
+    atomic_uint threads;         /* that have a lane */
     _Alignas(64) _Atomic uint64_t launches_begun;
     _Atomic uint64_t launches_ended;
     atomic_uint launches_held;

@@ -23,7 +23,8 @@ size_t waiting_limit(const struct account *account)
 {
     if (account->defer_limit != AUTOMATIC)
         return account->defer_limit;
-    return larger(account->stats.peak_bytes / 8, 4 * MIB);
+    /* Enough for both operands of an expression to wait, as a rule, while the GPU works on it. */
+    return larger(account->stats.peak_bytes / 3, 16 * MIB);
 }
 
 static uint64_t fence_of(const struct bin_item *item)

@@ -3,6 +3,10 @@
 
 #include "hook/table.h"
 
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
 enum hook {
 #define TYPED_ID(name) HOOK_##name,
 #define RULED_ID(name, rule) HOOK_##name,
@@ -12,9 +16,17 @@ enum hook {
         HOOK_COUNT
 };
 
+/* In route.c, for hook_enter() alone. */
+extern atomic_bool hook_has_started;
+extern void *_Atomic hook_real_functions[HOOK_COUNT];
+bool hook_start(void);
+
 /* Starts cupool if this is the first CUDA call. Returns the driver's function, or NULL if no driver
  * is loaded or it lacks the function: a weak reference finds a hook even then. */
-void *hook_enter(enum hook hook);
+static inline void *hook_enter(enum hook hook)
+{
+    return hook_has_started || hook_start() ? hook_real_functions[hook] : NULL;
+}
 
 /* Defines a typed hook, exported under the driver's name. Its body gets the driver's function as
  * `real`. */

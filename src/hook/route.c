@@ -26,7 +26,8 @@ static const struct {
 #undef RULED
 };
 
-static void *_Atomic real_functions[HOOK_COUNT];
+atomic_bool hook_has_started;
+void *_Atomic hook_real_functions[HOOK_COUNT];
 
 /* Threads that race here store the same values. */
 static bool find_real_functions(void)
@@ -38,22 +39,19 @@ static bool find_real_functions(void)
     if (!library)
         return false;
     for (int hook = 0; hook < HOOK_COUNT; hook++)
-        real_functions[hook] = dlsym_next(library, hooks[hook].name);
+        hook_real_functions[hook] = dlsym_next(library, hooks[hook].name);
     dlerror();
     found = true;
     return true;
 }
 
-void *hook_enter(enum hook hook)
+bool hook_start(void)
 {
-    static atomic_bool started;
-    if (!started) {
-        if (!find_real_functions())
-            return NULL;
-        lifetime_start();
-        started = true;
-    }
-    return real_functions[hook];
+    if (!find_real_functions())
+        return false;
+    lifetime_start();
+    hook_has_started = true;
+    return true;
 }
 
 /* Compares by hand: a sanitizer or a malloc preload calls dlsym to find strcmp itself. */
@@ -81,7 +79,7 @@ void *route_to_hook(void *function)
     if (!function || !find_real_functions())
         return function;
     for (int hook = 0; hook < HOOK_COUNT; hook++)
-        if (function == real_functions[hook])
+        if (function == hook_real_functions[hook])
             return hooks[hook].function;
     return function;
 }
