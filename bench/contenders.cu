@@ -15,7 +15,8 @@ void check(cudaError_t error)
     std::_Exit(1);
 }
 
-namespace {
+namespace
+{
 
 struct Plain : Contender {
     void *allocate(size_t size, cudaStream_t) override

@@ -84,10 +84,12 @@ class Card:
         self.driver = ctypes.CDLL("libcuda.so.1")
         self.context = ctypes.c_void_p()
         self.driver.cuCtxGetCurrent(ctypes.byref(self.context))
-        libc, pointer = ctypes.CDLL(None), ctypes.c_void_p
+        libc, pointer = ctypes.CDLL("libdl.so.2"), ctypes.c_void_p
         libc.dlvsym.restype = pointer
         versions = (b"GLIBC_2.2.5", b"GLIBC_2.17")
-        found = max(libc.dlvsym(None, b"dlsym", version) or 0 for version in versions)
+        found = max(
+            libc.dlvsym(pointer(libc._handle), b"dlsym", version) or 0 for version in versions
+        )
         dlsym = ctypes.CFUNCTYPE(pointer, pointer, ctypes.c_char_p)(found)
         address = dlsym(self.driver._handle, b"cuMemGetInfo_v2")
         self.get_info = ctypes.CFUNCTYPE(ctypes.c_int, pointer, pointer)(address)

@@ -1,5 +1,5 @@
-// Runs one group of rows with one contender, for run.py. Each row is a line of tab-separated fields:
-// name, µs for a step, peak bytes, checksum, host bytes for a block.
+// Runs one group of rows with one contender, for run.py. Each row is a line of tab-separated
+// fields: name, µs for a step, peak bytes, checksum, host bytes for a block.
 #include "row.h"
 
 #include <cstdio>

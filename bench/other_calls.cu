@@ -3,7 +3,6 @@
 
 #include <cstring>
 
-
 static __global__ void nothing()
 {
 }
@@ -17,7 +16,8 @@ static __global__ void touch(char *bytes, size_t size)
 
 static void pinned_pair(size_t size, bool beside)
 {
-    Row row("pinned pair, " + size_name(size) + (beside ? ", beside a live block" : ""), Side::host);
+    Row row("pinned pair, " + size_name(size) + (beside ? ", beside a live block" : ""),
+            Side::host);
     void *neighbour = nullptr;
     if (beside)
         check(cudaMallocHost(&neighbour, 256));

@@ -26,7 +26,9 @@ void threads()
     for (int count : {1, 2, 4, 8, 16}) {
         Row row("pair, 1 MiB, " + std::to_string(count) + (count > 1 ? " threads" : " thread"));
         row.time_threads(count, [](int, cudaStream_t stream, Row::Pass pass) {
-            double end = now() + (pass == Row::WATCHED ? 1000 : 60000);
+            double end = now() + (pass == Row::WARM_UP ? 150000
+                                  : pass == Row::TIMED ? 60000
+                                                       : 1000);
             long steps = 0;
             for (long batch = 1; now() < end; batch = std::min(1 + steps / 16, 64L))
                 for (long i = 0; i < batch; i++, steps++)

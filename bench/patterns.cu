@@ -32,9 +32,8 @@ void random_large()
 void cycle()
 {
     Row row("cycle of five sizes, 100 to 900 MiB");
-    row.time_sequence(50, 500, [step = size_t{0}]() mutable {
-        Block block((100 + step++ % 5 * 200) * MIB);
-    });
+    row.time_sequence(
+        50, 500, [step = size_t{0}]() mutable { Block block((100 + step++ % 5 * 200) * MIB); });
 }
 
 // Work that starts with nothing to reuse. It returns its time, and this takes the median of three.

@@ -11,7 +11,8 @@
 #include <dlfcn.h>
 #include <stdexcept>
 
-namespace {
+namespace
+{
 
 struct Temporaries {
     using value_type = char;

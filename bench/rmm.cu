@@ -3,7 +3,8 @@
 #include <rmm/mr/cuda_memory_resource.hpp>
 #include <rmm/mr/pool_memory_resource.hpp>
 
-namespace {
+namespace
+{
 
 // It starts empty and grows, so that what it reserves can be compared.
 struct Rmm : Contender {

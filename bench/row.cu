@@ -17,8 +17,8 @@ static long peak;
 // From the driver itself, since cupool would count what it keeps as free.
 static long device_in_use()
 {
-    static auto *get_info = reinterpret_cast<int (*)(size_t *, size_t *)>(
-        unhooked("cuMemGetInfo_v2"));
+    static auto *get_info =
+        reinterpret_cast<int (*)(size_t *, size_t *)>(unhooked("cuMemGetInfo_v2"));
     size_t free_bytes;
     size_t total;
     check(static_cast<cudaError_t>(get_info(&free_bytes, &total)));
@@ -58,8 +58,8 @@ Row::~Row()
 {
     check(cudaDeviceSynchronize());
     contender->flush();
-    std::printf("%s\t%f\t%ld\t%llx\t%f\n", name.c_str(), microseconds, std::max(peak - in_use(), 0L),
-                checksum, host_bytes);
+    std::printf("%s\t%f\t%ld\t%llx\t%f\n", name.c_str(), microseconds,
+                std::max(peak - in_use(), 0L), checksum, host_bytes);
     std::fflush(stdout);
 }
 

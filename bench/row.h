@@ -50,7 +50,8 @@ std::string size_name(size_t size);
 enum class Side { device, host, both };
 
 // It prints itself when it goes, so it must outlive its blocks.
-class Row {
+class Row
+{
   public:
     double microseconds = 0;
     unsigned long long checksum = 0;
@@ -114,7 +115,8 @@ class Row {
 };
 
 // A block of device memory from the contender.
-class Block {
+class Block
+{
   public:
     Block() = default;
     explicit Block(size_t bytes, cudaStream_t on = nullptr)

@@ -53,7 +53,9 @@ def programs(rows: Table) -> Iterator[Target]:
         ideal, most = ("own pool", 1.05) if "own pool" in row else ("hoisted", 1.03)
         if ideal in row and not name.startswith("Thrust"):
             deferred = row["deferred"]
-            yield Target(f"{name}: deferred over {ideal}", deferred.time / row[ideal].time, most=most)
+            yield Target(
+                f"{name}: deferred over {ideal}", deferred.time / row[ideal].time, most=most
+            )
             memory = deferred.reserved / row["cupool"].reserved
             yield Target(f"{name}: reserved, deferred over default", memory, most=1.5)
 

@@ -3,9 +3,7 @@
 Under cupool it runs once in each of its modes. On a GPU it also compares the bare run with one on the simulated driver, to keep that honest.
 """
 
-
 import re
-
 from dataclasses import dataclass, field, replace
 
 import harness
@@ -65,7 +63,9 @@ SETUPS = {
     "a_child_shares_pinned_pages_and_writes_no_report": Setup(harness.FOR_FORKS | DRIVER_PINS),
     "a_child_keeps_pinned_pages_that_the_parent_frees": Setup(DRIVER_PINS, GPU),
     "a_neighbour_may_ask_for_a_large_block_at_once": Setup(SHARED_GPU, modes=TWO_MODES),
-    "a_program_that_launches_now_and_then_gives_memory_back": Setup(HALF_SECOND_DECAY, modes=ONE_MODE),
+    "a_program_that_launches_now_and_then_gives_memory_back": Setup(
+        HALF_SECOND_DECAY, modes=ONE_MODE
+    ),
     "a_retain_may_race_with_the_last_release": Setup(drivers=SIMULATED),
     "allocation_does_not_wait_for_the_sake_of_rounding": Setup({"CUPOOL_DEVICE_LIMIT": "910M"}),
     "releasing_shared_memory_does_not_wait_on_another_device": Setup(
@@ -82,7 +82,9 @@ SETUPS = {
     "every_call_gets_idle_memory_back": Setup(NO_HEADROOM),
     "free_waits_for_other_devices_that_reach_the_block": Setup(TWO_DEVICES, SIMULATED),
     "idle_managed_memory_counts_as_free": Setup(drivers=("gpu", "sim")),
-    "idle_pinned_memory_respects_the_cgroup": Setup(NO_DECAY, helpers=("libfake_cgroup.so",), modes=TWO_MODES),
+    "idle_pinned_memory_respects_the_cgroup": Setup(
+        NO_DECAY, helpers=("libfake_cgroup.so",), modes=TWO_MODES
+    ),
     "large_blocks_start_as_zeros": Setup({"CUPOOL_FILL": "zero"}),
     "memory_outlives_a_green_context": Setup(drivers=GPU),
     "only_the_last_detach_takes_the_blocks": Setup(drivers=GPU),

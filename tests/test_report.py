@@ -77,11 +77,16 @@ class Counters(harness.TestCase):
         )  # fmt: skip
         self.assertEqual(pool["bypassed"]["capture"], 1)
         self.assertGreaterEqual(pool["peak_reserved_bytes"], 6 * MIB)
+        self.assertRegex(harness.run(scenario("known_async_calls")).err, r"hit rate +-\n")
 
     def test_an_old_driver_says_once_that_it_can_not_defer(self):
         env = {"CUPOOL_FREE": "deferred", "CUPOOL_STATS": "off"}
-        run = harness.run(scenario("free_waits_for_a_non_blocking_stream"), env=env, driver="sim_old")
-        self.assertRegex(run.err, r"\Acupool: CUPOOL_FREE=deferred needs .* 12\.5 .*; using sync\n\Z")
+        run = harness.run(
+            scenario("free_waits_for_a_non_blocking_stream"), env=env, driver="sim_old"
+        )
+        self.assertRegex(
+            run.err, r"\Acupool: CUPOOL_FREE=deferred needs .* 12\.5 .*; using sync\n\Z"
+        )
         self.assertEqual(run.out.count("work finished 1"), 6)
 
     def test_each_device_has_its_own_counters(self):

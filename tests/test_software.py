@@ -15,6 +15,7 @@ import harness
 from harness import BUILD, LIBRARY, PROGRAMS, SKIPPED, SOURCE
 
 NO_CACHE = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+DEFERRED = {"CUPOOL_FREE": "deferred", "CUPOOL_PIN": "register", "CUPOOL_STATS": "off"}
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
 
 
@@ -93,6 +94,7 @@ def compare(row):
         env = row.env | {"CUPOOL_STATS": f"{folder}/%p.json"}
         pooled = harness.run(command, preload=[LIBRARY], env=env, driver="gpu", timeout=300)
         reports = [json.loads(path.read_text()) for path in Path(folder).iterdir()]
+    deferred = harness.run(command, env=row.env | DEFERRED, driver="gpu", timeout=300)
     reports = [report for report in reports if report["pools"] or row.reports > 1]
     pools = [pool for report in reports for pool in report["pools"]]
     allocations, hits = (sum(pool[key] for pool in pools) for key in ("allocations", "hits"))
@@ -101,6 +103,8 @@ def compare(row):
         verdict = "FAILS WITHOUT CUPOOL"
     elif (pooled.status, results(row, pooled)) != (0, results(row, bare)):
         verdict = "DIFFERENT"
+    elif (deferred.status, results(row, deferred)) != (0, results(row, bare)):
+        verdict, pooled = "DIFFERENT DEFERRED", deferred
     elif row.stands_aside and "nothing is pooled" in pooled.err:
         return "same, not pooled", allocations, hits, ""
     elif len(reports) < row.reports or allocations == 0 or (row.hits and hits == 0):

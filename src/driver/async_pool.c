@@ -35,7 +35,8 @@ struct async_usage driver_pool_usage(CUmemoryPool pool)
 
 void driver_set_threshold(CUmemoryPool pool, size_t bytes)
 {
-    RELAXED(REAL(cuMemPoolSetAttribute)(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &(cuuint64_t){bytes}));
+    RELAXED(
+        REAL(cuMemPoolSetAttribute)(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &(cuuint64_t){bytes}));
 }
 
 void driver_set_reuse(CUmemoryPool pool, CUmemPool_attribute policy, bool allowed)
@@ -51,6 +52,7 @@ void driver_trim_pool(CUmemoryPool pool, size_t bytes_to_keep)
 int driver_device_of(uintptr_t address)
 {
     int device;
-    CUresult result = REAL(cuPointerGetAttribute)(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
+    CUresult result =
+        REAL(cuPointerGetAttribute)(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
     return result == CUDA_SUCCESS ? device : -1;
 }

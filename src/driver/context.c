@@ -2,7 +2,6 @@
 
 #include "driver/entries.h"
 
-
 CUresult driver_current(struct current *current)
 {
     *current = (struct current){0};

@@ -19,7 +19,8 @@ CUresult driver_register(unsigned flags, size_t size, uintptr_t *address)
     if (!pages)
         return CUDA_ERROR_OUT_OF_MEMORY;
     unsigned portable = flags & CU_MEMHOSTALLOC_PORTABLE ? CU_MEMHOSTREGISTER_PORTABLE : 0;
-    CUresult result = REAL(cuMemHostRegister_v2)(pages, size, portable | CU_MEMHOSTREGISTER_DEVICEMAP);
+    CUresult result =
+        REAL(cuMemHostRegister_v2)(pages, size, portable | CU_MEMHOSTREGISTER_DEVICEMAP);
     if (result == CUDA_SUCCESS)
         *address = (uintptr_t)pages;
     else

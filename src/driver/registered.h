@@ -1,11 +1,13 @@
-/* A second upstream for pinned memory: huge pages that cupool maps, and the driver only registers. */
+/* A second upstream for pinned memory: huge pages that cupool maps, and the driver only registers.
+ */
 #pragma once
 
 #include <cuda.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Whether such memory would look the same to the current device as the driver's with these flags. */
+/* Whether such memory would look the same to the current device as the driver's with these flags.
+ */
 bool driver_can_register(unsigned flags);
 
 /* Acts for the program, as driver_allocate() does. */

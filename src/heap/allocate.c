@@ -71,7 +71,7 @@ static struct block *find_hit(struct pool *pool, size_t size, bool spare_lanes)
         lanes_recall();
         block = take_idle(pool, size);
     }
-    if (!block && pool->waiting) {
+    if (!block && pool->waiting && !waiting_should_grow(pool, size)) {
         waiting_poll(pool);
         block = take_idle(pool, size);
     }

@@ -10,8 +10,9 @@ struct async_block {
     UT_hash_handle hh;
 };
 
-/* Comes before a free, since after it another thread may get the address. If that is a stream-ordered
- * block's, it counts the free and returns the record, which the caller frees. Otherwise NULL. */
+/* Comes before a free, since after it another thread may get the address. If that is a
+ * stream-ordered block's, it counts the free and returns the record, which the caller frees.
+ * Otherwise NULL. */
 struct async_block *async_blocks_take(uintptr_t address);
 
 /* Undoes that for a free that has failed, and owns the record again. */

@@ -64,7 +64,8 @@ static void set_reuse(CUmemoryPool pool)
             driver_set_reuse(pool, policies[reuse], allowed >> reuse & 1);
 }
 
-/* The driver's threshold counts live bytes too, so a cache limit leaves less idle than it allows. */
+/* The driver's threshold counts live bytes too, so a cache limit leaves less idle than it allows.
+ */
 static size_t threshold_for(const struct account *account)
 {
     size_t by_hand = amount_of(heap.options->release_threshold, account->memory);
@@ -72,7 +73,8 @@ static size_t threshold_for(const struct account *account)
         return 0;
     if (by_hand != AUTOMATIC)
         return by_hand;
-    return account->cache_limit != AUTOMATIC ? account->cache_limit : budget_automatic_limit(account);
+    return account->cache_limit != AUTOMATIC ? account->cache_limit
+                                             : budget_automatic_limit(account);
 }
 
 /* Sets the threshold, trims the pool, and reads what it holds. May unlock. */

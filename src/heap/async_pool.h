@@ -1,8 +1,9 @@
 /* The default pool of the program's own cudaMallocAsync calls.
  *
  * The driver empties that pool at every synchronization, unless its release threshold is raised. So
- * cupool raises it to the cache limit, and trims the pool where it would release an idle block. Once
- * the program sets the threshold itself, the pool is the program's, and cupool only reads it. */
+ * cupool raises it to the cache limit, and trims the pool where it would release an idle block.
+ * Once the program sets the threshold itself, the pool is the program's, and cupool only reads it.
+ */
 #pragma once
 
 #include "heap/state.h"

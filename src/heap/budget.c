@@ -19,7 +19,7 @@ void budget_open(struct account *account, enum kind kind, int device, size_t mem
                                 .limit = limit,
                                 .cache_limit = amount_of(options->cache_limit, memory),
                                 .defer_limit = amount_of(options->defer_limit, memory),
-.slack = amount_of(options->slack, memory),
+                                .slack = amount_of(options->slack, memory),
                                 .limit_slack = amount_of(options->slack, smaller(memory, limit)),
                                 .headroom = amount_of(options->headroom, memory)};
 }
@@ -75,7 +75,8 @@ size_t budget_round(const struct account *account, size_t requested)
     size_t unit = whole_chunks ? DRIVER_CHUNK : DRIVER_GRAIN;
     size_t choices[] = {round_up(cache_size_class(requested), unit), round_up(requested, unit)};
     /* Evicting waits for the GPU, so it is never done for the sake of rounding alone. */
-    size_t evictable = budget_has_room(account, requested) ? 0 : account->idle_bytes + account->waiting_bytes;
+    size_t evictable =
+        budget_has_room(account, requested) ? 0 : account->idle_bytes + account->waiting_bytes;
     for (size_t i = 0; i < 2 && heap.squeezing == 0; i++)
         if (allows_rounding(account, choices[i], requested) &&
             budget_has_room(account, excess(choices[i], evictable)))
@@ -86,7 +87,8 @@ size_t budget_round(const struct account *account, size_t requested)
 bool budget_allows_hit(const struct bin_item *item, const void *requested)
 {
     const struct block *block = (const struct block *)item;
-    return !block->single_use && allows_rounding(block->pool->account, item->size, *(const size_t *)requested);
+    return !block->single_use &&
+           allows_rounding(block->pool->account, item->size, *(const size_t *)requested);
 }
 
 bool budget_allows_piece(const struct block *slab, size_t size)
@@ -119,6 +121,13 @@ bool budget_is_stranding(const struct account *account)
 bool budget_has_room(const struct account *account, size_t size)
 {
     return account->stats.reserved_bytes + account->arriving_bytes + size <= account->limit;
+}
+
+bool budget_has_plenty(const struct account *account, size_t size)
+{
+    return account->held_footprint + size <= account->measure_above &&
+           budget_has_room(account, 2 * size) && account->cache_limit == AUTOMATIC &&
+           account->stats.reserved_bytes + 2 * size <= budget_automatic_limit(account);
 }
 
 size_t budget_spare_bytes(const struct account *account)

@@ -38,6 +38,10 @@ bool budget_is_stranding(const struct account *account);
 
 bool budget_has_room(const struct account *account, size_t size);
 
+/* Whether a further block of device memory is far from every limit, so nothing would make way for
+ * it. */
+bool budget_has_plenty(const struct account *account, size_t size);
+
 /* The most that may be held and not live. It is exact while nothing is lent. */
 size_t budget_spare_bytes(const struct account *account);
 

@@ -166,7 +166,8 @@ bool contexts_visit_users(const struct pool *pool,
 {
     if (!visit(pool->context, (void *)pool))
         return false;
-    return contexts_is_only_user(pool) || contexts_visit(visit_if_it_reaches, &(struct users){pool, visit});
+    return contexts_is_only_user(pool) ||
+           contexts_visit(visit_if_it_reaches, &(struct users){pool, visit});
 }
 
 bool contexts_is_only_user(const struct pool *pool)

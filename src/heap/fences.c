@@ -92,7 +92,8 @@ static void retire_events(struct fences *fences)
 }
 
 /* Returns a copy of the event that covers `fence`, or zeros. */
-static struct fence_event advance(struct fences *fences, CUcontext context, uint64_t fence)
+static struct fence_event advance(struct fences *fences, CUcontext context, uint64_t fence,
+                                  bool ask)
 {
     struct fence_event copy = {0};
     if (!take_ring(fences, fence))
@@ -102,21 +103,28 @@ static struct fence_event advance(struct fences *fences, CUcontext context, uint
     const struct fence_event *covering = cover(fences, context, fence);
     if (covering)
         copy = *covering;
-    retire_events(fences);
+    if (ask)
+        retire_events(fences);
     atomic_store_explicit(&fences->polling, false, memory_order_release);
     return copy;
 }
 
+bool fences_record(struct fences *fences, CUcontext context, uint64_t fence)
+{
+    advance(fences, context, fence, false);
+    return fences_have_passed(fences, fence);
+}
+
 bool fences_poll(struct fences *fences, CUcontext context, uint64_t fence)
 {
-    advance(fences, context, fence);
+    advance(fences, context, fence, true);
     return fences_have_passed(fences, fence);
 }
 
 bool fences_wait(struct fences *fences, CUcontext context, uint64_t fence)
 {
     /* If another thread records the event again meanwhile, it only covers more. */
-    struct fence_event covering = advance(fences, context, fence);
+    struct fence_event covering = advance(fences, context, fence, true);
     if (fences_have_passed(fences, fence))
         return true;
     if (!covering.event)

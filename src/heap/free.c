@@ -25,7 +25,7 @@ struct request {
 static CUresult pass_on(const struct request *request, uintptr_t address)
 {
     return request->async ? request->async(address, request->stream)
-                         : driver_free(request->kind, address);
+                          : driver_free(request->kind, address);
 }
 
 static bool wait_for_user(struct context *user, void *pool)
@@ -169,7 +169,8 @@ static CUresult free_address(uintptr_t address, struct request *request)
     struct context *context = pool->context;
     contexts_enter(context);
     block->state = FREEING;
-    request->deferred = request->deferred && !captures_active() && heap.squeezing == 0 && contexts_is_only_user(pool);
+    request->deferred = request->deferred && !captures_active() && heap.squeezing == 0 &&
+                        contexts_is_only_user(pool);
     CUresult result =
         block->role == PIECE ? free_piece(block, request) : free_whole(block, request);
     if (result == CUDA_SUCCESS && !request->async && has_blocks_due(pool))
@@ -185,10 +186,10 @@ CUresult heap_free(enum kind kind, uintptr_t address)
     enum shortcut shortcut = shortcut_free(kind, address);
     if (shortcut == SHORTCUT_TAKEN)
         return CUDA_SUCCESS;
-    return free_address(
-        address, &(struct request){.kind = kind,
-                                  .waited = shortcut == SHORTCUT_WAITED,
-                                  .deferred = heap.deferring && driver_may_free() == CUDA_SUCCESS});
+    return free_address(address, &(struct request){.kind = kind,
+                                                   .waited = shortcut == SHORTCUT_WAITED,
+                                                   .deferred = heap.deferring &&
+                                                               driver_may_free() == CUDA_SUCCESS});
 }
 
 CUresult heap_free_async(uintptr_t address, CUstream stream, async_free *real)

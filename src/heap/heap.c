@@ -12,15 +12,18 @@ struct heap heap;
 
 static void set_up(const struct options *options, size_t host_memory)
 {
-    heap = (struct heap){
-        .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .settings_lock = PTHREAD_MUTEX_INITIALIZER, .options = options, .pooled_kinds = options->pools, .deferring = heap.deferring};
+    heap = (struct heap){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                         .settings_lock = PTHREAD_MUTEX_INITIALIZER,
+                         .options = options,
+                         .pooled_kinds = options->pools,
+                         .deferring = heap.deferring};
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&heap.changed, &attributes);
     pthread_cond_init(&heap.exit_began, &attributes);
     pthread_condattr_destroy(&attributes);
-    
+
     budget_open(&heap.pinned, KIND_PINNED, NO_DEVICE, host_memory);
 }
 

@@ -71,8 +71,8 @@ static bool release_if_idle(struct context *context, void *account)
     return true;
 }
 
-/* Nothing tells how much of an idle managed block is on the card, or how much the stream-ordered pool
- * could give back. So neither can be added to the driver's answer, and both go back first. */
+/* Nothing tells how much of an idle managed block is on the card, or how much the stream-ordered
+ * pool could give back. So neither can be added to the driver's answer, and both go back first. */
 void heap_settle(void)
 {
     heap_lock();

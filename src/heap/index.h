@@ -1,8 +1,8 @@
 /* Finds blocks by address.
  *
- * A hash table of regions holds the blocks that start in each, in order. Slabs, and whole blocks that
- * reach past their region, are in a tree. So a million small blocks cost neither a walk through a
- * deep tree nor a hash handle each.
+ * A hash table of regions holds the blocks that start in each, in order. Slabs, and whole blocks
+ * that reach past their region, are in a tree. So a million small blocks cost neither a walk
+ * through a deep tree nor a hash handle each.
  *
  * A block is "listed" while its address leads to it. It is unlisted before the driver frees it,
  * because from then on the driver may give the address to another thread. */
@@ -17,8 +17,8 @@ void index_unlist(struct block *block);
 /* The whole block or piece that starts at `address`, or NULL. */
 struct block *index_at(uintptr_t address);
 
-/* A whole block or slab that overlaps the range, or NULL. Of the small blocks, it finds only those in
- * the range's first region. */
+/* A whole block or slab that overlaps the range, or NULL. Of the small blocks, it finds only those
+ * in the range's first region. */
 struct block *index_overlapping(uintptr_t address, size_t size);
 
 static inline struct block *index_around(uintptr_t address)

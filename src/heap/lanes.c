@@ -21,7 +21,7 @@ _Thread_local struct lane *own_lane;
 static pthread_key_t thread_end;
 static bool has_thread_end;
 
-/* Needs the lane's lock. */
+/* Needs the lane's lock, unless it is this thread's. */
 static void settle(struct tally *tally)
 {
     if (!tally->account)
@@ -84,23 +84,25 @@ static bool fits_under_peak(const struct account *account, size_t size)
 
 static void take_credit(struct lane *lane, const struct account *account)
 {
-    spin_lock(&lane->lock);
     if (lane->tallies[account->stats.kind].account == account)
         settle(&lane->tallies[account->stats.kind]);
-    spin_unlock(&lane->lock);
 }
 
-bool lanes_make_room(struct account *account, size_t size)
+void lanes_make_room(struct account *account, size_t size)
 {
     if (!fits_under_peak(account, size) && own_lane && own_lane->loan_count > 0)
         take_credit(own_lane, account);
-    for (struct lane *lane = heap.lanes; lane && !fits_under_peak(account, size); lane = lane->next)
-        take_credit(lane, account);
-    if (fits_under_peak(account, size))
-        return true;
-    /* They have run on meanwhile, and only a recall stops them all at once. */
-    lanes_recall();
-    return false;
+
+    /* A lane that gives its credit stands still until the end, so a new peak is that of one moment.
+     */
+    struct lane *end = heap.lanes;
+    for (; end && !fits_under_peak(account, size); end = end->next) {
+        spin_lock(&end->lock);
+        take_credit(end, account);
+    }
+    account->stats.peak_bytes = larger(account->stats.peak_bytes, account->stats.live_bytes + size);
+    for (struct lane *lane = heap.lanes; lane != end; lane = lane->next)
+        spin_unlock(&lane->lock);
 }
 
 static void close_lane(void *argument)
@@ -194,7 +196,8 @@ bool lanes_lend(struct block *block, uint64_t fence)
     /* The owner is here and no one else has the heap's lock, so the lane's isn't needed. */
     if (lane->loan_count == 0) {
         lane->context = pool->context;
-        lane->context_key = driver_key_of((struct current){lane->context->handle, lane->context->id});
+        lane->context_key =
+            driver_key_of((struct current){lane->context->handle, lane->context->id});
         lane->launches = heap.launches_begun;
         DL_APPEND(heap.lanes, lane);
     }
@@ -208,8 +211,9 @@ bool lanes_lend(struct block *block, uint64_t fence)
     budget_add_lent(block);
     block->state = LENT;
     if (lane->appetite.began_to_grow != 0) {
+        /* A miss holds up the polls of every thread. */
         uint64_t cost = read_clock(CLOCK_MONOTONIC) - lane->appetite.began_to_grow;
-        lane->appetite.debt = smaller(cost / 4, MILLISECOND);
+        lane->appetite.debt = smaller(cost / 4, MILLISECOND) * heap.threads;
         lane->appetite.began_to_grow = 0;
     }
     return true;

@@ -1,16 +1,17 @@
 /* A lane lets one thread reuse its own blocks without the heap's lock.
  *
  * When a thread frees a block of a size that it keeps asking for, the heap lends it the block. From
- * then on the block goes back and forth between the program and a shelf of the lane (shortcut.c). To
- * the heap it is just "lent": busy, and not to be touched. Whenever the heap needs to know more, for
- * a miss, a flush, a capture, a teardown, a question or the janitor's tick, it recalls the loans.
- * So no rule has a second copy here: a lane holds only blocks to which none applies.
+ * then on the block goes back and forth between the program and a shelf of the lane (shortcut.c).
+ * To the heap it is just "lent": busy, and not to be touched. Whenever the heap needs to know more,
+ * for a miss, a flush, a capture, a teardown, a question or the janitor's tick, it recalls the
+ * loans. So no rule has a second copy here: a lane holds only blocks to which none applies.
  *
- * The peak of live bytes stays exact by credit. The heap goes on counting a shelved block's bytes as
- * live, and a lane hands out no more than it has such credit for. Before the heap counts a new peak,
- * it takes all credit back.
+ * The peak of live bytes stays exact by credit. The heap goes on counting a shelved block's bytes
+ * as live, and a lane hands out no more than it has such credit for. Before the heap counts a new
+ * peak, it takes all credit back.
  *
- * A lane has a lock of its own, which comes after the heap's. Only a recall ever contends for it. */
+ * A lane has a lock of its own, which comes after the heap's. Only a recall ever contends for it.
+ */
 #pragma once
 
 #include "heap/state.h"
@@ -45,8 +46,8 @@ struct shelf {
     unsigned loan_count;
 };
 
-/* Whether a lane with deferred frees should get more blocks. The last one has to pay for itself first:
- * a miss can cost as much as a thousand polls. */
+/* Whether a lane with deferred frees should get more blocks. The last one has to pay for itself
+ * first: a miss can cost as much as a thousand polls. */
 struct appetite {
     bool hungry;
     uint64_t last_poll, began_to_grow;
@@ -117,8 +118,8 @@ void lanes_after_fork_in_child(void);
 /* Tells this thread's lane of an allocation that it didn't serve. */
 void lanes_note(const struct pool *pool, size_t size);
 
-/* Lends this thread a block that it is freeing, if that is worthwhile and safe, and counts the free.
- * `fence` is 0 if the GPU is done with the block. */
+/* Lends this thread a block that it is freeing, if that is worthwhile and safe, and counts the
+ * free. `fence` is 0 if the GPU is done with the block. */
 bool lanes_lend(struct block *block, uint64_t fence);
 
 /* Whether a lane has room for one more block of this size, with deferred frees. */
@@ -127,5 +128,6 @@ bool lanes_may_grow(const struct lane *lane, const struct account *account, size
 /* Makes every lent block live, idle or waiting again. */
 void lanes_recall(void);
 
-/* Call it before counting `size` more bytes as live. Returns false if they make a new peak. */
-bool lanes_make_room(struct account *account, size_t size);
+/* Call it before counting `size` more bytes as live. Takes credit back, or raises the peak, until
+ * they fit under that. */
+void lanes_make_room(struct account *account, size_t size);

@@ -7,9 +7,9 @@
 
 #include "heap/state.h"
 
-/* All three take a pool of an entered context, and may unlock. If they return true, launches are held
- * back until launches_resume(). The first never waits, the second gives the GPU a moment, and the
- * third holds launches for up to `patience`, for the work to drain. */
+/* All three take a pool of an entered context, and may unlock. If they return true, launches are
+ * held back until launches_resume(). The first never waits, the second gives the GPU a moment, and
+ * the third holds launches for up to `patience`, for the work to drain. */
 bool launches_hold_if_idle_now(const struct pool *pool);
 bool launches_hold_if_idle(const struct pool *pool);
 bool launches_hold_until_idle(const struct pool *pool, uint64_t patience);

@@ -1,10 +1,11 @@
 /* Which managed blocks are worth keeping.
  *
  * A reused block's pages are where its last owner left them. That saves nearly all the cost if one
- * side alone uses it. If both do, they have to move back, and up to 4 MiB that is slower than making
- * new ones: by a factor of two at 1 MiB. The driver doesn't tell who has touched a block, but the CPU
- * takes a page fault to do so, and the GPU a launch. So a small block goes back to the driver if the
- * process has had both since it was handed out. A wrong guess costs what the bare driver costs. */
+ * side alone uses it. If both do, they have to move back, and up to 4 MiB that is slower than
+ * making new ones: by a factor of two at 1 MiB. The driver doesn't tell who has touched a block,
+ * but the CPU takes a page fault to do so, and the GPU a launch. So a small block goes back to the
+ * driver if the process has had both since it was handed out. A wrong guess costs what the bare
+ * driver costs. */
 #pragma once
 
 #include "heap/state.h"

@@ -39,6 +39,8 @@ static bool come_back(struct lane *lane, struct context *context)
 static bool poll_for(struct lane *lane, uint64_t fence)
 {
     struct context *context = go_to_driver(lane);
+    if (context->fences.poller != lane)
+        context->fences.poller = lane;
     uint64_t began = read_clock(CLOCK_MONOTONIC);
     fences_poll(&context->fences, context->handle, fence);
     uint64_t ended = read_clock(CLOCK_MONOTONIC);
@@ -65,12 +67,13 @@ static bool get_credit(struct lane *lane, struct tally *tally, size_t size)
 {
     spin_unlock(&lane->lock);
     heap_lock();
-    bool granted = lanes_make_room(tally->account, size) && lane->loan_count > 0;
-    spin_lock(&lane->lock);
+    bool granted = lane->loan_count > 0;
     if (granted) {
+        lanes_make_room(tally->account, size);
         tally->account->stats.live_bytes += size;
         tally->credit += size;
     }
+    spin_lock(&lane->lock);
     heap_unlock();
     return granted;
 }
@@ -127,8 +130,9 @@ static enum shortcut wait_and_shelve(struct lane *lane, struct loan *loan)
     return SHORTCUT_TAKEN;
 }
 
-/* Threads that all ran dry would all stand still for one poll. So the first to have used half of its
- * blocks polls ahead, and the others run on. May unlock the lane. */
+/* Threads that all ran dry would all stand still for one poll. So one of them polls ahead, once it
+ * has used half of its blocks, and the others run on. It is the same one for as long as that works,
+ * since a poll is much quicker with the driver's data in the cache. May unlock the lane. */
 static void shelve_until_fence(struct lane *lane, struct loan *loan)
 {
     struct shelf *shelf = loan->shelf;
@@ -136,7 +140,7 @@ static void shelve_until_fence(struct lane *lane, struct loan *loan)
     uint64_t fence = fences_next(fences);
     shelf->unfenced = shelf->first && shelf->last->fence == fence ? shelf->unfenced + 1 : 1;
     lanes_shelve(lane, loan, fence);
-    if (2 * shelf->unfenced > shelf->loan_count && heap.threads > 1 && !fences->polling)
+    if (2 * shelf->unfenced > shelf->loan_count && heap.threads > 1 && fences->poller == lane)
         poll_for(lane, fence);
 }
 

@@ -56,7 +56,7 @@ static struct block *piece_in(struct span *span, size_t requested)
                                 .serial = ++heap.last_serial,
                                 .role = PIECE,
                                 .state = LIVE};
-        
+
         if (index_list(piece))
             return piece;
     }

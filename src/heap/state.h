@@ -3,10 +3,10 @@
  *   device ── context ── pool (one for each kind and flags) ── cache, arena ── block
  *      └──── account (one for each kind: counters and limits) ──┘
  *
- * One lock guards all of it but the atomics, the fences and the lanes. A function in heap/ that isn't in heap.h is entered
- * and left with that lock held; one that "may unlock" drops it to wait or to call the driver. A
- * context, and so its pools and any block that a thread is working on, stays put meanwhile only
- * because that thread has entered it (contexts.h). */
+ * One lock guards all of it but the atomics, the fences and the lanes. A function in heap/ that
+ * isn't in heap.h is entered and left with that lock held; one that "may unlock" drops it to wait
+ * or to call the driver. A context, and so its pools and any block that a thread is working on,
+ * stays put meanwhile only because that thread has entered it (contexts.h). */
 #pragma once
 
 #define HASH_NONFATAL_OOM 1
@@ -90,7 +90,8 @@ struct pool {
     struct arena arena; /* slabs in use */
     struct slab_block *slabs;
     struct bin_item *waiting; /* oldest first */
-    size_t unfenced_bytes;
+    size_t unfenced_bytes, frees_since_poll;
+    uint64_t launches_at_poll;
 
     /* The janitor's. */
     unsigned ticks_overdue, ticks_since_stall;
@@ -153,7 +154,7 @@ struct heap {
 
     struct region *regions, *last_emptied; /* the index */
     void *by_range;
-    uint64_t turn;            /* counts the blocks that have become idle */
+    uint64_t turn; /* counts the blocks that have become idle */
     uint64_t last_serial, last_serial_before_fork;
 
     struct async_block *async_blocks;

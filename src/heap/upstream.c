@@ -27,7 +27,8 @@ static CUresult reserve(struct order order, size_t size, struct block **block)
     uintptr_t address = 0;
     bool registered = false;
     if (reclaim_room(account, size)) {
-        /* To touch more than the host has would end the process, where the driver may just refuse. */
+        /* To touch more than the host has would end the process, where the driver may just refuse.
+         */
         registered = heap.options->pin == PIN_REGISTER && order.role == SLAB &&
                      account->shortage <= account->headroom;
         account->arriving_bytes += size;
@@ -131,8 +132,8 @@ static CUresult allocate_piece(struct pool *pool, size_t requested, struct block
     return *piece ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-/* Eviction is for the next free, which waits anyway. But if the GPU is idle it costs no wait now, and
- * then reserved bytes don't pass their limit even for a moment. */
+/* Eviction is for the next free, which waits anyway. But if the GPU is idle it costs no wait now,
+ * and then reserved bytes don't pass their limit even for a moment. */
 static void evict_ahead(struct pool *pool, size_t requested, size_t size)
 {
     struct account *account = pool->account;

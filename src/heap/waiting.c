@@ -7,8 +7,12 @@
 #include "heap/captures.h"
 #include "os/message.h"
 
-/* Several events in the queue let a free wait for the oldest blocks while the GPU has later work. */
+/* Several events in the queue let a free wait for the oldest blocks while the GPU has later work.
+ */
 enum { EVENTS_IN_A_FULL_QUEUE = 8 };
+
+/* How many frees should share a poll between launches, if the memory for that is cheap. */
+enum { FREES_FOR_A_POLL = 16 };
 
 bool waiting_is_possible(void)
 {
@@ -19,12 +23,13 @@ bool waiting_is_possible(void)
     return driver_can_poll();
 }
 
-size_t waiting_limit(const struct account *account)
+/* The most that may wait besides a block of `size` that has just been freed. Another of that size
+ * always may, or freeing both operands of an expression would wait for its kernel. */
+static size_t limit_beside(const struct account *account, size_t size)
 {
     if (account->defer_limit != AUTOMATIC)
         return account->defer_limit;
-    /* Enough for both operands of an expression to wait, as a rule, while the GPU works on it. */
-    return larger(account->stats.peak_bytes / 3, 16 * MIB);
+    return larger(larger(account->stats.peak_bytes / 8, 16 * MIB), size);
 }
 
 static uint64_t fence_of(const struct bin_item *item)
@@ -71,19 +76,33 @@ static bool advance(struct pool *pool, fence_call *call, uint64_t fence)
     return passed;
 }
 
+bool waiting_should_grow(const struct pool *pool, size_t size)
+{
+    const struct account *account = pool->account;
+    return pool->kind == KIND_DEVICE && heap.launches_begun != pool->launches_at_poll &&
+           pool->frees_since_poll < FREES_FOR_A_POLL &&
+           account->waiting_bytes <= limit_beside(account, 0) / 2 &&
+           budget_has_plenty(account, size);
+}
+
 void waiting_poll(struct pool *pool)
 {
     pool->unfenced_bytes = 0;
+    pool->frees_since_poll = 0;
+    pool->launches_at_poll = heap.launches_begun;
     if (pool->waiting)
         advance(pool, fences_poll, fence_of(pool->waiting->prev));
 }
 
 void waiting_after_free(struct pool *pool, size_t size)
 {
-    size_t limit = waiting_limit(pool->account);
+    size_t limit = limit_beside(pool->account, size);
+    pool->frees_since_poll++;
     pool->unfenced_bytes += size;
-    if (pool->unfenced_bytes > limit / EVENTS_IN_A_FULL_QUEUE)
-        waiting_poll(pool);
+    if (pool->unfenced_bytes > limit / EVENTS_IN_A_FULL_QUEUE) {
+        pool->unfenced_bytes = 0;
+        advance(pool, fences_record, fence_of(pool->waiting->prev));
+    }
     while (pool->waiting && excess(pool->account->waiting_bytes, size) > limit &&
            advance(pool, fences_wait, fence_of(pool->waiting)))
         continue;

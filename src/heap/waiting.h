@@ -1,5 +1,5 @@
-/* Deferred frees. To the program the block is gone; it waits in its pool's queue, with the number of
- * a fence, and becomes idle once that has passed.
+/* Deferred frees. To the program the block is gone; it waits in its pool's queue, with the number
+ * of a fence, and becomes idle once that has passed.
  *
  * Only a free ever waits for the queue, as it would have waited for the same work without cupool,
  * and an allocation that has run out of memory. */
@@ -10,8 +10,9 @@
 /* Whether frees are deferred at all. Says so if the driver can't. */
 bool waiting_is_possible(void);
 
-/* The most that may wait in the account, besides the block just freed. */
-size_t waiting_limit(const struct account *account);
+/* Whether an allocation with no idle block does better to miss than to poll: the block that it adds
+ * lets more frees share each poll from then on. */
+bool waiting_should_grow(const struct pool *pool, size_t size);
 
 void waiting_add(struct block *block, uint64_t fence);
 

@@ -42,7 +42,8 @@ HOOK(cuMemAllocFromPoolAsync, (CUdeviceptr * out, size_t size, CUmemoryPool pool
 }
 
 HOOK(cuMemAllocFromPoolAsync_ptsz,
-     (CUdeviceptr * out, size_t size, CUmemoryPool pool, CUstream stream), (out, size, pool, stream))
+     (CUdeviceptr * out, size_t size, CUmemoryPool pool, CUstream stream),
+     (out, size, pool, stream))
 {
     return count(WITH_IDLE_MEMORY(real(out, size, pool, stream)), out, size, or_per_thread(stream));
 }

@@ -48,13 +48,13 @@ static inline void *hook_enter(enum hook hook)
 
 /* Makes a call that takes memory. If that runs out, it gives back what is idle and tries again. The
  * first failure may have invalidated a capture, and is the one that the program expects. */
-#define WITH_IDLE_MEMORY(call)                                   \
-    ({                                                           \
-        CUresult outcome = (call);                               \
-        if (outcome == CUDA_ERROR_OUT_OF_MEMORY) {               \
-            heap_squeeze();                                      \
+#define WITH_IDLE_MEMORY(call)                                         \
+    ({                                                                 \
+        CUresult outcome = (call);                                     \
+        if (outcome == CUDA_ERROR_OUT_OF_MEMORY) {                     \
+            heap_squeeze();                                            \
             outcome = (call) == CUDA_SUCCESS ? CUDA_SUCCESS : outcome; \
-            heap_unsqueeze();                                    \
-        }                                                        \
-        outcome;                                                 \
+            heap_unsqueeze();                                          \
+        }                                                              \
+        outcome;                                                       \
     })

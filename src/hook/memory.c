@@ -76,7 +76,8 @@ HOOK(cuMemFreeHost, (void *pointer), (pointer))
     return heap_free(KIND_PINNED, (uintptr_t)pointer);
 }
 
-/* Measured: the driver refuses both for its own pinned memory, and would not for a registered slab. */
+/* Measured: the driver refuses both for its own pinned memory, and would not for a registered slab.
+ */
 HOOK(cuMemHostRegister_v2, (void *pointer, size_t size, unsigned flags), (pointer, size, flags))
 {
     if (heap_has_registered((uintptr_t)pointer))

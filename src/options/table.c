@@ -17,7 +17,8 @@ static unsigned choice_of(const char *word, const char *const *spellings, unsign
     return choice;
 }
 
-static bool parse_choice(const char *text, const char *const *spellings, unsigned count, void *field)
+static bool parse_choice(const char *text, const char *const *spellings, unsigned count,
+                         void *field)
 {
     unsigned choice = choice_of(text, spellings, count);
     if (choice < count)
@@ -150,13 +151,14 @@ static const struct option_syntax size = {parse_size, "a size", "0, 512M, 1.5G o
 static const struct option_syntax limit = {parse_limit, "a size above zero",
                                            "512M, 1.5G, 80% or none"};
 static const struct option_syntax allowance = {parse_allowance, "a size",
-                                                 "0, 512M, 1.5G, 10%, auto or unlimited"};
+                                               "0, 512M, 1.5G, 10%, auto or unlimited"};
 static const struct option_syntax delay = {parse_delay, "a duration", "500ms, 10s, 2min or never"};
 static const struct option_syntax fill = {parse_fill, "a fill", "none, zero or junk"};
 
 static const struct option_syntax free_mode = {parse_free, "a way to free", "sync or deferred"};
 static const struct option_syntax pin_mode = {parse_pin, "a way to pin", "driver or register"};
-static const struct option_syntax reuse = {parse_reuse, "a list of reuse policies",
+static const struct option_syntax reuse = {
+    parse_reuse, "a list of reuse policies",
     "driver, all, none, or some of events,opportunistic,internal"};
 
 #define OPTION(name, field, preset, syntax, help) \

@@ -95,7 +95,10 @@ static void emit_row(FILE *out, const struct field *field, const struct stats *p
     for (size_t i = 0; i < count; i++) {
         char cell[CELL_SIZE];
         format_for_text(cell, value_of(&pools[i], field), field->unit);
-        fprintf(out, " %*s", COLUMN_WIDTH - 1, cell);
+        /* The driver serves stream-ordered allocations, out of cupool's sight. */
+        bool unknown =
+            pools[i].kind == KIND_ASYNC && (field->offset == AT(hits) || field->unit == TIME);
+        fprintf(out, " %*s", COLUMN_WIDTH - 1, unknown ? "-" : cell);
     }
     fputc('\n', out);
 }

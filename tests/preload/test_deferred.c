@@ -24,7 +24,7 @@ static CUdeviceptr step(enum kind kind, size_t size, CUstream stream, int *steps
 
 static void a_block_is_reused_only_once_the_work_is_done(enum kind kind)
 {
-    start_deferred("1G");
+    start_deferred("8M");
     int done = 0;
     CUdeviceptr first = step(kind, 8 * MIB, new_stream(), &done);
     assert_int_not_equal(allocate(kind, 8 * MIB), first);
@@ -69,6 +69,29 @@ static void many_frees_share_an_event(enum kind kind)
         allocate(kind, 4 * KIB);
     assert_in_range(sim_usage().events, 1, 10);
     assert_int_equal(sim_usage().synchronizations, 0);
+}
+
+static void between_launches_too_frees_share_an_event(enum kind kind)
+{
+    start_deferred("auto");
+    CUstream stream = new_stream();
+    int done = 0;
+    for (int i = 0; i < 320; i++) {
+        step(kind, 4 * KIB, stream, &done);
+        MUST(cuStreamSynchronize(stream));
+    }
+    assert_in_range(sim_usage().events, 1, 40);
+    assert_in_range(misses(), 2, 40);
+}
+
+static void both_operands_of_an_expression_may_wait(enum kind kind)
+{
+    start_deferred("auto");
+    CUdeviceptr left = allocate(kind, 200 * MIB);
+    int done = 0;
+    step(kind, 200 * MIB, new_stream(), &done);
+    MUST(try_free(kind, left));
+    assert_int_equal(done, 0);
 }
 
 /* A loop with no launch takes its blocks through the thread's lane. */
@@ -158,6 +181,8 @@ int main(void)
         FOR_EVERY_KIND(past_the_limit_a_free_waits_for_the_oldest_alone),
         FOR_KIND(the_limit_holds_with_more_frees_than_events, DEVICE),
         FOR_EVERY_KIND(many_frees_share_an_event),
+        FOR_KIND(between_launches_too_frees_share_an_event, DEVICE),
+        FOR_KIND(both_operands_of_an_expression_may_wait, DEVICE),
         FOR_EVERY_KIND(a_tight_loop_too_gets_no_block_early),
         FOR_KIND(waiting_blocks_are_free_memory, DEVICE),
         FOR_KIND(waiting_blocks_make_way_during_a_capture, DEVICE),

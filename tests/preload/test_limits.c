@@ -167,7 +167,8 @@ static void a_failed_context_on_another_device_does_not_stop_decay(enum kind kin
     use_device(1);
     CUmodule module;
     CUfunction fault;
-    MUST(cuModuleLoadData(&module, "") || cuModuleGetFunction(&fault, module, "fault"));
+    MUST(cuModuleLoadData(&module, ""));
+    MUST(cuModuleGetFunction(&fault, module, "fault"));
     MUST(cuLaunchKernel(fault, 1, 2, 3, 4, 5, 6, 8, NULL, (void *[]){NULL}, NULL));
     for (int i = 0; i < 1000 && reserved(kind) > 0; i++)
         sleep_for(10 * MILLISECOND);

@@ -306,7 +306,7 @@ int main(void)
         FOR_KIND(random_sizes_hit_once_warm, DEVICE),
         FOR_KIND(sizes_that_never_repeat_do_not_pile_up, DEVICE),
         FOR_KIND(on_an_idle_gpu_a_miss_makes_room_first, DEVICE),
-FOR_EVERY_KIND(the_cache_limit_caps_idle_bytes),
+        FOR_EVERY_KIND(the_cache_limit_caps_idle_bytes),
         FOR_EVERY_KIND(blocks_decay_while_the_program_sleeps),
         FOR_EVERY_KIND(junk_reads_as_nan),
         FOR_EVERY_KIND(pooling_resumes_after_a_capture),

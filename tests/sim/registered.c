@@ -50,8 +50,12 @@ CUresult cuMemHostRegister(void *pointer, size_t size, unsigned flags)
     REQUIRE(!card_find(address, 1));
     struct registration *added = malloc(sizeof *added);
     *added = (struct registration){
-        .mapping = {.address = address, .size = size, .context = sim_current(),
-                    .device = sim_current()->device, .kind = KIND_PINNED, .flags = flags},
+        .mapping = {.address = address,
+                    .size = size,
+                    .context = sim_current(),
+                    .device = sim_current()->device,
+                    .kind = KIND_PINNED,
+                    .flags = flags},
         .allocation = {.mapping = &added->mapping, .address = address, .size = size}};
     LL_PREPEND(registrations, added);
     sim_counts.registered_bytes += size;

@@ -91,7 +91,8 @@ static CUstream busy_stream(CUcontext context, bool blocking_only, uint64_t last
 {
     CUstream stream;
     LL_FOREACH (context->streams, stream)
-        if (stream->queue && stream->queue->number <= last_work && (stream->blocking || !blocking_only))
+        if (stream->queue && stream->queue->number <= last_work &&
+            (stream->blocking || !blocking_only))
             return stream;
     return NULL;
 }

@@ -24,8 +24,8 @@ CUresult try_allocate(enum kind kind, size_t size, CUdeviceptr *address);
 CUresult try_free(enum kind kind, CUdeviceptr address);
 CUdeviceptr allocate(enum kind kind, size_t size);
 
-/* Allocates and frees, so that under cupool the next such allocation is a hit. With TEST_WARM_PAIRS,
- * it does so that many times, which gets the block into the thread's lane. */
+/* Allocates and frees, so that under cupool the next such allocation is a hit. With
+ * TEST_WARM_PAIRS, it does so that many times, which gets the block into the thread's lane. */
 void warm(enum kind kind, size_t size);
 
 /* The same, and then allocates. */

@@ -12,7 +12,8 @@
 static inline void *unhooked_dlsym(void *library, const char *name)
 {
     void *home = dlopen("libdl.so.2", RTLD_LAZY);
-    void *(*lookup)(void *, const char *) = (void *(*)(void *, const char *))dlvsym(home, "dlsym", FIRST_GLIBC);
+    void *(*lookup)(void *, const char *) =
+        (void *(*)(void *, const char *))dlvsym(home, "dlsym", FIRST_GLIBC);
     return lookup(library, name);
 }
 

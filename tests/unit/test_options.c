@@ -137,7 +137,8 @@ TEST(a_mode_is_one_word)
 
 TEST(reuse_policies_are_a_list)
 {
-    FOR_EACH (value, "events,internal", "Internal, event-dependencies", "event dependencies; internal dependencies") {
+    FOR_EACH (value, "events,internal", "Internal, event-dependencies",
+              "event dependencies; internal dependencies") {
         read_with("CUPOOL_ASYNC_REUSE", *value);
         assert_string_equal(complaint, "");
         assert_int_equal(options.async_reuse, 1 << REUSE_EVENTS | 1 << REUSE_INTERNAL);
@@ -203,8 +204,8 @@ int main(void)
         cmocka_unit_test(a_duration_may_be_spelled_in_many_ways),
         cmocka_unit_test(kinds_are_a_list),
         cmocka_unit_test(a_mode_is_one_word),
-cmocka_unit_test(reuse_policies_are_a_list),
-cmocka_unit_test(a_switch_is_not_taken_for_a_path),
+        cmocka_unit_test(reuse_policies_are_a_list),
+        cmocka_unit_test(a_switch_is_not_taken_for_a_path),
         cmocka_unit_test(an_unknown_name_gets_the_nearest),
         cmocka_unit_test(the_manual_has_every_row_of_the_table),
     };
