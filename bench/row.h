@@ -47,7 +47,7 @@ inline size_t log_uniform(std::mt19937 &random, size_t least, size_t most)
 
 std::string size_name(size_t size);
 
-enum class Side { device, host, both };
+enum class Side : char { device, host, both };
 
 // It prints itself when it goes, so it must outlive its blocks.
 class Row
@@ -97,7 +97,7 @@ class Row
 
     // Runs `work` in threads, each with a stream: to warm up, then timed, then watched. It returns
     // its number of steps, and the time is for one step of any thread.
-    enum Pass { WARM_UP, TIMED, WATCHED };
+    enum Pass : char { WARM_UP, TIMED, WATCHED };
     void time_threads(int count, const std::function<long(int, cudaStream_t, Pass)> &work);
 
     template <typename Step> static double time_steps(long count, Step &step)

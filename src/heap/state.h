@@ -136,6 +136,7 @@ struct slab_block {
     struct slab_block *prev, *next;
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is only one
 struct heap {
     pthread_mutex_t lock;
     pthread_cond_t changed; /* for any of the counts and flags that a thread may wait on */
