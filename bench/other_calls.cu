@@ -93,9 +93,18 @@ void first_pinned()
     Row row("copy of 1 GiB from pinned memory and back", Side::host);
     Block device(GIB);
     check(cudaMallocHost(&host, GIB));
+    auto *words = static_cast<size_t *>(host);
+    const size_t count = GIB / sizeof *words;
+    for (size_t i = 0; i < count; i += 499)
+        words[i] = i;
     row.time_sequence(1, 4, [&] {
         check(cudaMemcpy(device.address, host, GIB, cudaMemcpyDefault));
         check(cudaMemcpy(host, device.address, GIB, cudaMemcpyDefault));
     });
+    for (size_t i = 0; i < count; i += 499)
+        words[i] = 0;
+    check(cudaMemcpy(host, device.address, GIB, cudaMemcpyDefault));
+    for (size_t i = 0; i < count; i += 499)
+        row.checksum = row.checksum * 31 + words[i];
     check(cudaFreeHost(host));
 }

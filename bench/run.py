@@ -25,6 +25,11 @@ CONTENDERS: dict[str, tuple[str, dict[str, str] | None]] = {
     "hoisted": ("hoisted", None),
     "own pool": ("own", None),
 }
+CLEAN_ENVIRONMENT = {
+    name: value
+    for name, value in os.environ.items()
+    if not name.startswith(("CUPOOL_", "LD_PRELOAD"))
+}
 UNMODIFIED = ("bare", "cupool", "deferred")
 POOLS = (*UNMODIFIED, "cudaMallocAsync", "CUB", "RMM")
 
@@ -64,21 +69,23 @@ def launch(build: Path, group: str, contender: str, *more: str) -> tuple[list[st
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
         preload = {"LD_PRELOAD": str(build / "libcupool.so"), "CUPOOL_STATS": str(report)}
-        env = os.environ | ({} if settings is None else preload | settings)
+        env = CLEAN_ENVIRONMENT | ({} if settings is None else preload | settings)
         output = subprocess.check_output([*program, group, word, *more], env=env, text=True)
-        pools = json.loads(report.read_text())["pools"] if report.exists() else []
+        # That one ends without a report, and its host bytes show the preload.
+        has_report = settings is not None and group != "million"
+        pools = json.loads(report.read_text())["pools"] if has_report else []
     return output.splitlines(), next((pool for pool in pools if pool["kind"] == "device"), {})
 
 
-def measure(build: Path, group: str, results: Results) -> None:
+def measure(build: Path, group: str, run: int, results: Results) -> None:
     table = results.tables.setdefault(GROUPS[group].table, {})
     checksums: dict[str, str] = {}
-    for contender in GROUPS[group].contenders:
+    for contender in GROUPS[group].contenders[:: -1 if run % 2 else 1]:
         lines, pool = launch(build, group, contender)
         for line in lines:
             name, microseconds, reserved, checksum, host_bytes = line.split("\t")
             if checksums.setdefault(name, checksum) != checksum:
-                raise SystemExit(f"{name}: the result with {contender} is not the bare one")
+                raise SystemExit(f"{name}: the result with {contender} differs from the others")
             cell = table.setdefault(name, {}).setdefault(contender, Cell())
             cell.microseconds.append(float(microseconds))
             cell.reserved_bytes.append(int(reserved))
@@ -110,13 +117,14 @@ def main() -> None:
         parser.error("--runs must be at least 1")
     groups = [group for group in GROUPS if group in arguments.only and can_run(group)]
 
-    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader", "--id=0"]
+    gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader", "-i", gpu]
     results = Results(subprocess.check_output(query, text=True).strip(), arguments.runs)
     arguments.out.mkdir(parents=True, exist_ok=True)
     for run in range(arguments.runs):
         for group in groups:
             print(f"run {run + 1} of {arguments.runs}: {group}", file=sys.stderr)
-            measure(arguments.build.resolve(), group, results)
+            measure(arguments.build.resolve(), group, run, results)
             results.save(arguments.out / "results.json")
     show.write_all(results, arguments.out)
 

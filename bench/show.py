@@ -41,7 +41,7 @@ def table_lines(title: str, table: Table) -> Iterator[str]:
 
 
 def lines(results: Results) -> Iterator[str]:
-    yield f"{results.gpu}; median of {results.runs} runs, ± half their range; results equal"
+    yield f"{results.gpu}; median of {results.runs} runs, ± half their range"
     for title, table in results.tables.items():
         yield from table_lines(title, table)
     yield "\n### Targets\n\n| | measured | target | |\n|---|--:|--:|---|"

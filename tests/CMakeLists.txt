@@ -87,12 +87,14 @@ foreach(name arena cache options)
 endforeach()
 target_compile_definitions(test_options PRIVATE OPTIONS_MANUAL="${PROJECT_SOURCE_DIR}/docs/options.md")
 
-foreach(name pools limits deferred async)
+foreach(name pools limits deferred async managed)
   add_executable(test_${name} preload/test_${name}.c)
   target_link_libraries(test_${name} support ${CUPOOL_CMOCKA})
   add_test(NAME ${name} COMMAND env ${sanitizer_settings} LD_PRELOAD=$<TARGET_FILE:cupool>
            LD_LIBRARY_PATH=$<TARGET_FILE_DIR:sim> $<TARGET_FILE:test_${name}>)
 endforeach()
+
+set_target_properties(test_managed PROPERTIES ENABLE_EXPORTS ON)
 
 if(CUPOOL_SANITIZE)
   return()

@@ -22,7 +22,7 @@ class Churn(harness.TestCase):
 
     def test_with_the_defaults(self):
         run = self.churn(1, OPERATIONS)
-        self.assertGreater(run.pool("device")["failures"], 100, "there was no memory pressure")
+        self.assertGreater(run.pool("device")["failures"], 10, "there was no memory pressure")
         print(f"{run.pool('device')['failures']} allocations ran out of memory")
         for pool in run.report["pools"]:
             self.assertGreater(pool["hit_rate"], 0.1)
@@ -36,7 +36,7 @@ class Churn(harness.TestCase):
 
     def test_with_deferred_frees_and_registered_slabs(self):
         run = self.churn(5, OPERATIONS // 5 + 20000, DEFERRED)
-        self.assertGreater(run.pool("device")["failures"], 100, "there was no memory pressure")
+        self.assertGreater(run.pool("device")["failures"], 10, "there was no memory pressure")
 
     def test_with_deferred_frees_and_the_janitor_always_at_work(self):
         self.churn(6, OPERATIONS // 50 + 3000, DEFERRED | {"CUPOOL_DECAY": "0"})

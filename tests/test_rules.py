@@ -93,7 +93,7 @@ RULES = [
          parity("a_sleeping_program_yields_to_a_growing_neighbour")),
     Rule("starving neighbours", "heap/janitor.c", "if (pool->account->shortage > 0 &&", "if (false &&",
          parity("a_busy_program_that_never_frees_yields_to_a_growing_neighbour")),
-    Rule("starving neighbours", "heap/budget.c", "if (account->cache_limit != AUTOMATIC)", "if (false)",
+    Rule("starving neighbours", "heap/budget.c", "|| spare > account->cache_limit", "",
          parity("a_neighbour_may_ask_for_a_large_block_at_once")),
     Rule("starving neighbours", "os/host_memory.c", "apply_cgroups(&memory);", "",
          parity("idle_pinned_memory_respects_the_cgroup")),

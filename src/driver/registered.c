@@ -4,7 +4,7 @@
 #include "driver/entries.h"
 #include "os/huge_pages.h"
 
-bool driver_can_register(unsigned flags)
+static bool would_look_the_same(unsigned flags)
 {
     int same_address = 0;
     REAL(cuDeviceGetAttribute)(&same_address,
@@ -15,6 +15,8 @@ bool driver_can_register(unsigned flags)
 
 CUresult driver_register(unsigned flags, size_t size, uintptr_t *address)
 {
+    if (!would_look_the_same(flags))
+        return CUDA_ERROR_NOT_SUPPORTED;
     void *pages = huge_pages_map(size);
     if (!pages)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -25,7 +27,8 @@ CUresult driver_register(unsigned flags, size_t size, uintptr_t *address)
         *address = (uintptr_t)pages;
     else
         huge_pages_unmap(pages, size);
-    return result;
+    bool refused = result == CUDA_ERROR_OPERATING_SYSTEM || result == CUDA_ERROR_INVALID_VALUE;
+    return refused ? CUDA_ERROR_NOT_SUPPORTED : result;
 }
 
 void driver_unregister(CUcontext owner, uintptr_t address, size_t size)

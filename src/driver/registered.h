@@ -3,14 +3,11 @@
 #pragma once
 
 #include <cuda.h>
-#include <stdbool.h>
+
 #include <stdint.h>
 
-/* Whether such memory would look the same to the current device as the driver's with these flags.
- */
-bool driver_can_register(unsigned flags);
-
-/* Acts for the program, as driver_allocate() does. */
+/* Acts for the program, as driver_allocate() does. "Not supported" means that only the driver's own
+ * memory will do, for these flags, this device or this system. */
 CUresult driver_register(unsigned flags, size_t size, uintptr_t *address);
 
 /* Acts for cupool, as driver_release() does, and waits as that does. */

@@ -1,6 +1,7 @@
 /* Allocation: a hit if there is one, else the driver. A hit never waits. */
 #include "driver/memory.h"
 #include "heap/blocks.h"
+#include "heap/budget.h"
 #include "heap/captures.h"
 #include "heap/contexts.h"
 #include "heap/lanes.h"
@@ -64,9 +65,10 @@ static struct block *take_idle(struct pool *pool, size_t size)
 }
 
 /* May unlock. */
-static struct block *find_hit(struct pool *pool, size_t size, bool spare_lanes)
+static struct block *find_hit(struct pool *pool, size_t size, bool hungry)
 {
     struct block *block = take_idle(pool, size);
+    bool spare_lanes = hungry && budget_has_plenty(pool->account, size);
     if (!block && pool->account->lent_bytes > 0 && !spare_lanes) {
         lanes_recall();
         block = take_idle(pool, size);
@@ -78,13 +80,13 @@ static struct block *find_hit(struct pool *pool, size_t size, bool spare_lanes)
     return block;
 }
 
-static CUresult allocate_in(struct pool *pool, size_t size, bool spare_lanes, uintptr_t *address)
+static CUresult allocate_in(struct pool *pool, size_t size, bool hungry, uintptr_t *address)
 {
     enum bypass reason = bypass_reason(pool);
     if (reason != BYPASS_NONE)
         return miss(pool, size, reason, address);
 
-    struct block *block = find_hit(pool, size, spare_lanes);
+    struct block *block = find_hit(pool, size, hungry);
     lanes_note(pool, size);
     if (!block)
         return miss(pool, size, reason, address);

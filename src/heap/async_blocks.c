@@ -5,7 +5,6 @@
 #include "heap/captures.h"
 #include "heap/contexts.h"
 #include "heap/janitor.h"
-#include "os/units.h"
 
 static bool list(struct async_block *block)
 {
@@ -57,7 +56,7 @@ static struct device *device_of(uintptr_t address)
 }
 
 /* May unlock. */
-static void count(struct device *device, uintptr_t address, size_t size)
+static void count(struct device *device, uintptr_t address, size_t size, CUmemoryPool from)
 {
     struct account *account = &device->accounts[KIND_ASYNC];
     /* A record at address 0 keeps uthash from freeing the table whenever it empties. */
@@ -71,7 +70,7 @@ static void count(struct device *device, uintptr_t address, size_t size)
     size_t peak = account->stats.peak_bytes;
     stats_count_allocation(&account->stats, size);
     account->stats.bypassed[BYPASS_DISABLED] += !(heap.pooled_kinds & 1U << KIND_ASYNC);
-    device->async.period_peak = larger(device->async.period_peak, account->stats.live_bytes);
+    async_pool_note(device, from);
     if (account->stats.peak_bytes > peak) {
         async_pool_grown(device);
         janitor_start();
@@ -89,14 +88,14 @@ static bool is_captured(CUstream stream)
     return captured;
 }
 
-void heap_count_async(uintptr_t address, size_t size, CUstream stream)
+void heap_count_async(uintptr_t address, size_t size, CUmemoryPool from, CUstream stream)
 {
     heap_lock();
     /* In a capture it is a graph's node, whose memory comes and goes with the graph's launches. */
     bool captured = is_captured(stream);
     struct device *device = captured ? NULL : device_of(address);
     if (device)
-        count(device, address, size);
+        count(device, address, size, from);
     heap_unlock();
     if (captured)
         heap_count_bypass(KIND_ASYNC, BYPASS_CAPTURE, CUDA_SUCCESS);

@@ -111,7 +111,16 @@ static void adjust(struct device *device, size_t bytes_to_keep)
 
 static bool is_in_use(const struct device *device)
 {
-    return device->accounts[KIND_ASYNC].stats.allocations > 0 && !heap.exiting;
+    return device->accounts[KIND_ASYNC].stats.allocations > 0;
+}
+
+void async_pool_note(struct device *device, CUmemoryPool from)
+{
+    struct async_pool *async = &device->async;
+    if (from && from != async->pool)
+        return;
+    async->used = true;
+    async->period_peak = larger(async->period_peak, device->accounts[KIND_ASYNC].stats.live_bytes);
 }
 
 void async_pool_grown(struct device *device)
@@ -121,17 +130,15 @@ void async_pool_grown(struct device *device)
 }
 
 /* The driver doesn't tell how long memory has been idle. So the pool keeps what was live at once in
- * the last period of decay, and nothing if the program has made no call in that time. */
+ * the last period of decay, and nothing if it has served no allocation in that time. */
 static size_t bytes_in_recent_use(struct device *device)
 {
     struct async_pool *async = &device->async;
     const struct stats *stats = &device->accounts[KIND_ASYNC].stats;
     uint64_t now = read_clock(CLOCK_MONOTONIC_COARSE);
-    if (async->calls != stats->allocations + stats->frees) {
-        async->calls = stats->allocations + stats->frees;
-        async->last_call = now;
-    }
-    if (now - async->last_call >= heap.options->decay)
+    async->last_use = async->used ? now : async->last_use;
+    async->used = false;
+    if (now - async->last_use >= heap.options->decay)
         return 0;
     if (now - async->period_began < heap.options->decay)
         return NO_TRIM;
@@ -143,7 +150,7 @@ static size_t bytes_in_recent_use(struct device *device)
 
 void async_pool_tend(struct device *device)
 {
-    if (!is_in_use(device))
+    if (!is_in_use(device) || heap.exiting)
         return;
     size_t recent = bytes_in_recent_use(device);
     adjust(device, device->accounts[KIND_ASYNC].shortage > 0 ? 0 : recent);

@@ -8,7 +8,10 @@
 
 #include "heap/state.h"
 
-/* All may unlock. */
+/* Follows every allocation. `from` is the pool that the program has named, or NULL. */
+void async_pool_note(struct device *device, CUmemoryPool from);
+
+/* The rest may unlock. */
 
 /* Follows an allocation that has made a new peak. The first opens the pool. */
 void async_pool_grown(struct device *device);

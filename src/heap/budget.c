@@ -125,9 +125,14 @@ bool budget_has_room(const struct account *account, size_t size)
 
 bool budget_has_plenty(const struct account *account, size_t size)
 {
-    return account->held_footprint + size <= account->measure_above &&
-           budget_has_room(account, 2 * size) && account->cache_limit == AUTOMATIC &&
-           account->stats.reserved_bytes + 2 * size <= budget_automatic_limit(account);
+    size_t rounded = 2 * size;
+    if (account->shortage > 0 || !budget_has_room(account, rounded) ||
+        (account->stats.kind == KIND_DEVICE &&
+         account->held_footprint + rounded > account->measure_above))
+        return false;
+    return account->cache_limit == AUTOMATIC
+               ? account->stats.reserved_bytes + rounded <= budget_automatic_limit(account)
+               : budget_spare_bytes(account) + rounded <= account->cache_limit;
 }
 
 size_t budget_spare_bytes(const struct account *account)
@@ -152,15 +157,25 @@ bool budget_would_overshoot(const struct account *account, size_t requested, siz
            account->stats.reserved_bytes + size > limit_for_peak(account, peak);
 }
 
+bool budget_is_pressed(const struct account *account)
+{
+    size_t spare = budget_spare_bytes(account);
+    return spare > 0 &&
+           (account->shortage > 0 || heap.squeezing > 0 || spare > account->cache_limit);
+}
+
+/* The initial slab is there to be kept. */
+static size_t reserved_by_policy(const struct account *account)
+{
+    bool has_initial = account == &heap.pinned && heap.initial_slab;
+    return account->stats.reserved_bytes - (has_initial ? size_of(&heap.initial_slab->block) : 0);
+}
+
 bool budget_has_surplus(const struct account *account)
 {
-    if (budget_spare_bytes(account) == 0)
-        return false;
-    if (account->shortage > 0 || heap.squeezing > 0)
-        return true;
-    if (account->cache_limit != AUTOMATIC)
-        return budget_spare_bytes(account) > account->cache_limit;
-    return account->stats.reserved_bytes > budget_automatic_limit(account);
+    return budget_is_pressed(account) ||
+           (account->cache_limit == AUTOMATIC && budget_spare_bytes(account) > 0 &&
+            reserved_by_policy(account) > budget_automatic_limit(account));
 }
 
 size_t budget_reclaimable(const struct account *account)

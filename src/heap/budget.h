@@ -38,7 +38,7 @@ bool budget_is_stranding(const struct account *account);
 
 bool budget_has_room(const struct account *account, size_t size);
 
-/* Whether a further block of device memory is far from every limit, so nothing would make way for
+/* Whether a further block is far from every limit, so nothing would make way for
  * it. */
 bool budget_has_plenty(const struct account *account, size_t size);
 
@@ -51,7 +51,9 @@ size_t budget_automatic_limit(const struct account *account);
 /* Whether a miss, served by `size` bytes, would leave idle blocks over that limit. */
 bool budget_would_overshoot(const struct account *account, size_t requested, size_t size);
 
-/* Whether idle blocks should go back now, whatever their age. */
+/* Whether idle blocks should go back now, whatever their age. The first is for a shortage or a
+ * limit that the user has set; the second adds the automatic one. */
+bool budget_is_pressed(const struct account *account);
 bool budget_has_surplus(const struct account *account);
 
 /* What the device would gain if every idle block went back. */

@@ -133,12 +133,25 @@ static bool has_blocks_due(const struct pool *pool)
            budget_is_stranding(pool->account);
 }
 
-/* Releasing waits for the GPU, so a free that has to release is deferred no longer. May unlock. */
+/* Releasing waits for the GPU, which undoes a deferred free. Waiting blocks alone are no reason,
+ * unless memory is short: they may be idle and in use again in a moment. */
+static bool worth_a_wait(const struct pool *pool)
+{
+    return pool->context->overdue || budget_is_pressed(pool->account) || reclaim_due(pool);
+}
+
+/* May unlock. */
 static void release_what_is_due(struct pool *pool, bool deferred)
 {
     lanes_recall();
-    if (has_blocks_due(pool) && (!deferred || waiting_drain(pool->context)))
+    if (has_blocks_due(pool) && (!deferred || (worth_a_wait(pool) && waiting_drain(pool->context))))
         reclaim_after_wait(pool);
+}
+
+static bool may_defer(const struct block *block)
+{
+    return !captures_active() && heap.squeezing == 0 && contexts_is_only_user(block->pool) &&
+           (block->role != PIECE || slabs_may_reuse(block));
 }
 
 static CUresult unlock_and_free_other(uintptr_t address, const struct request *request)
@@ -169,8 +182,7 @@ static CUresult free_address(uintptr_t address, struct request *request)
     struct context *context = pool->context;
     contexts_enter(context);
     block->state = FREEING;
-    request->deferred = request->deferred && !captures_active() && heap.squeezing == 0 &&
-                        contexts_is_only_user(pool);
+    request->deferred = request->deferred && may_defer(block);
     CUresult result =
         block->role == PIECE ? free_piece(block, request) : free_whole(block, request);
     if (result == CUDA_SUCCESS && !request->async && has_blocks_due(pool))

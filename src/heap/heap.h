@@ -45,8 +45,9 @@ CUresult heap_free_async(uintptr_t address, CUstream stream, async_free *real);
 
 /* ---- Stream-ordered allocation (async_blocks.c, async_pool.c) ---- */
 
-/* Counts a block that the driver has handed out. `stream` is not NULL. */
-void heap_count_async(uintptr_t address, size_t size, CUstream stream);
+/* Counts a block that the driver has handed out. `from` is NULL if no pool was named; `stream`
+ * never is. */
+void heap_count_async(uintptr_t address, size_t size, CUmemoryPool from, CUstream stream);
 
 /* These make the program's call. */
 typedef CUresult pool_attribute_call(CUmemoryPool pool, CUmemPool_attribute attribute, void *value);

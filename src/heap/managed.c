@@ -14,13 +14,17 @@ static bool may_lose(const struct block *block)
 /* Stands still between launches, which also spares a warm pair the system call. */
 static uint64_t page_faults(void)
 {
+    struct faults *faults = &heap.faults;
     uint64_t launches = heap.launches_begun;
     struct rusage usage;
-    if (launches != heap.launches_at_count && getrusage(RUSAGE_SELF, &usage) == 0) {
-        heap.launches_at_count = launches;
-        heap.page_faults = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
+    if (launches != faults->launches && getrusage(RUSAGE_SELF, &usage) == 0) {
+        if (faults->launches != 0 && (uint64_t)usage.ru_majflt != faults->major)
+            faults->moving_until = read_clock(CLOCK_MONOTONIC_COARSE) + SECOND;
+        faults->launches = launches;
+        faults->major = (uint64_t)usage.ru_majflt;
+        faults->minor = (uint64_t)usage.ru_minflt;
     }
-    return heap.page_faults;
+    return faults->major + faults->minor;
 }
 
 void managed_hand_out(struct block *block)
@@ -31,6 +35,7 @@ void managed_hand_out(struct block *block)
 
 void managed_take_back(struct block *block)
 {
-    if (may_lose(block) && block->page_faults != page_faults())
+    if (may_lose(block) && block->page_faults != page_faults() &&
+        read_clock(CLOCK_MONOTONIC_COARSE) < heap.faults.moving_until)
         block->single_use = true;
 }

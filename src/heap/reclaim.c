@@ -59,7 +59,7 @@ void reclaim_block(struct block *block)
     heap.releasing++;
 
     uint64_t began = heap_unlock_for_driver();
-    /* If this fails, so has the context, and the block goes when that does. */
+    /* If this fails, so has the context. The driver's memory goes when that does. */
     if (block->registered)
         driver_unregister(pool->context->handle, block->address, size_of(block));
     else

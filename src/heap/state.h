@@ -48,9 +48,10 @@ struct account {
 };
 
 struct async_pool {
-    CUmemoryPool pool; /* under the lock on the settings */
+    _Atomic(CUmemoryPool) pool; /* set under the lock on the settings */
+    bool used;                  /* since the last tick */
     size_t period_peak;
-    uint64_t period_began, calls, last_call;
+    uint64_t period_began, last_use;
 };
 
 struct device {
@@ -90,7 +91,7 @@ struct pool {
     struct arena arena; /* slabs in use */
     struct slab_block *slabs;
     struct bin_item *waiting; /* oldest first */
-    size_t unfenced_bytes, frees_since_poll;
+    size_t waiting_bytes, unfenced_bytes, frees_since_poll;
     uint64_t launches_at_poll;
 
     /* The janitor's. */
@@ -136,6 +137,12 @@ struct slab_block {
     struct slab_block *prev, *next;
 };
 
+/* The process's page faults, as managed.c last counted them. */
+struct faults {
+    uint64_t minor, major, launches;
+    uint64_t moving_until;
+};
+
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is only one
 struct heap {
     pthread_mutex_t lock;
@@ -144,7 +151,7 @@ struct heap {
     unsigned pooled_kinds;
     bool exiting;
     struct lane *lanes;
-    uint64_t page_faults, launches_at_count;
+    struct faults faults;
     void *inherited; /* never read: it keeps a child's leak checker quiet */
 
     struct device *devices;

@@ -127,7 +127,7 @@ static CUresult end_primary(int ordinal, bool is_release, teardown_call *real, u
     /* The count is too high if a release has bypassed the hooks. */
     conclude(gone && others_retain ? close_handle(handle) : context, gone);
     /* Measured: the stream-ordered pool outlives the context, with all that it has kept. */
-    if (gone && device)
+    if (gone && device && !heap.exiting)
         async_pool_flush(device);
     contexts_unclaim_primary(device);
     heap_unlock();

@@ -16,6 +16,21 @@ struct order {
     size_t requested;
 };
 
+/* Clears `registered` if the memory is the driver's own after all. May unlock. */
+static CUresult ask_driver(const struct pool *pool, size_t size, bool *registered,
+                           uintptr_t *address)
+{
+    uint64_t began = heap_unlock_for_driver();
+    CUresult result =
+        *registered ? driver_register(pool->flags, size, address) : CUDA_ERROR_NOT_SUPPORTED;
+    if (result == CUDA_ERROR_NOT_SUPPORTED) {
+        *registered = false;
+        result = driver_allocate(pool->kind, pool->flags, size, address);
+    }
+    heap_lock_after_driver(pool->account, began);
+    return result;
+}
+
 static CUresult reserve(struct order order, size_t size, struct block **block)
 {
     struct pool *pool = order.pool;
@@ -25,18 +40,12 @@ static CUresult reserve(struct order order, size_t size, struct block **block)
     account->rounding += charge;
     CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
     uintptr_t address = 0;
-    bool registered = false;
+    /* To touch more than the host has would end the process, where the driver may just refuse. */
+    bool registered = heap.options->pin == PIN_REGISTER && order.role == SLAB &&
+                      account->shortage <= account->headroom;
     if (reclaim_room(account, size)) {
-        /* To touch more than the host has would end the process, where the driver may just refuse.
-         */
-        registered = heap.options->pin == PIN_REGISTER && order.role == SLAB &&
-                     account->shortage <= account->headroom;
         account->arriving_bytes += size;
-        uint64_t began = heap_unlock_for_driver();
-        registered = registered && driver_can_register(pool->flags);
-        result = registered ? driver_register(pool->flags, size, &address)
-                            : driver_allocate(pool->kind, pool->flags, size, &address);
-        heap_lock_after_driver(account, began);
+        result = ask_driver(pool, size, &registered, &address);
         account->arriving_bytes -= size;
     }
     account->rounding -= charge;

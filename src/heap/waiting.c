@@ -23,8 +23,8 @@ bool waiting_is_possible(void)
     return driver_can_poll();
 }
 
-/* The most that may wait besides a block of `size` that has just been freed. Another of that size
- * always may, or freeing both operands of an expression would wait for its kernel. */
+/* The most that may wait in a pool, besides a block of `size` that has just been freed. Another of
+ * that size always may, or freeing both operands of an expression would wait for its kernel. */
 static size_t limit_beside(const struct account *account, size_t size)
 {
     if (account->defer_limit != AUTOMATIC)
@@ -39,17 +39,23 @@ static uint64_t fence_of(const struct bin_item *item)
 
 void waiting_add(struct block *block, uint64_t fence)
 {
+    struct pool *pool = block->pool;
     if (block->role == WHOLE)
         budget_remove_busy(block);
+    else
+        block->serial = UINT64_MAX; /* no later fork finds it live */
     block->state = WAITING;
-    block->entry.turn = fence;
-    DL_APPEND(block->pool->waiting, &block->entry.item);
-    block->pool->account->waiting_bytes += size_of(block);
+    /* A recalled block may have an earlier fence, and the queue must stay in order. */
+    block->entry.turn = pool->waiting ? larger(fence, fence_of(pool->waiting->prev)) : fence;
+    DL_APPEND(pool->waiting, &block->entry.item);
+    pool->waiting_bytes += size_of(block);
+    pool->account->waiting_bytes += size_of(block);
 }
 
 void waiting_remove(struct block *block)
 {
     DL_DELETE(block->pool->waiting, &block->entry.item);
+    block->pool->waiting_bytes -= size_of(block);
     block->pool->account->waiting_bytes -= size_of(block);
 }
 
@@ -81,8 +87,7 @@ bool waiting_should_grow(const struct pool *pool, size_t size)
     const struct account *account = pool->account;
     return pool->kind == KIND_DEVICE && heap.launches_begun != pool->launches_at_poll &&
            pool->frees_since_poll < FREES_FOR_A_POLL &&
-           account->waiting_bytes <= limit_beside(account, 0) / 2 &&
-           budget_has_plenty(account, size);
+           pool->waiting_bytes <= limit_beside(account, 0) / 2 && budget_has_plenty(account, size);
 }
 
 void waiting_poll(struct pool *pool)
@@ -103,7 +108,7 @@ void waiting_after_free(struct pool *pool, size_t size)
         pool->unfenced_bytes = 0;
         advance(pool, fences_record, fence_of(pool->waiting->prev));
     }
-    while (pool->waiting && excess(pool->account->waiting_bytes, size) > limit &&
+    while (excess(pool->waiting_bytes, size) > limit &&
            advance(pool, fences_wait, fence_of(pool->waiting)))
         continue;
 }

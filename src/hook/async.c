@@ -14,38 +14,41 @@ static CUstream or_per_thread(CUstream stream)
     return stream ? stream : CU_STREAM_PER_THREAD;
 }
 
-static CUresult count(CUresult result, const CUdeviceptr *out, size_t size, CUstream stream)
+static CUresult count(CUresult result, const CUdeviceptr *out, size_t size, CUmemoryPool pool,
+                      CUstream stream)
 {
     if (!out || size == 0)
         return heap_count_bypass(KIND_ASYNC, BYPASS_ARGUMENTS, result);
     if (result != CUDA_SUCCESS)
         return heap_count_bypass(KIND_ASYNC, BYPASS_NONE, result);
     lifetime_allocating();
-    heap_count_async(*out, size, stream);
+    heap_count_async(*out, size, pool, stream);
     return result;
 }
 
 HOOK(cuMemAllocAsync, (CUdeviceptr * out, size_t size, CUstream stream), (out, size, stream))
 {
-    return count(WITH_IDLE_MEMORY(real(out, size, stream)), out, size, or_legacy(stream));
+    return count(WITH_IDLE_MEMORY(real(out, size, stream)), out, size, NULL, or_legacy(stream));
 }
 
 HOOK(cuMemAllocAsync_ptsz, (CUdeviceptr * out, size_t size, CUstream stream), (out, size, stream))
 {
-    return count(WITH_IDLE_MEMORY(real(out, size, stream)), out, size, or_per_thread(stream));
+    return count(WITH_IDLE_MEMORY(real(out, size, stream)), out, size, NULL, or_per_thread(stream));
 }
 
 HOOK(cuMemAllocFromPoolAsync, (CUdeviceptr * out, size_t size, CUmemoryPool pool, CUstream stream),
      (out, size, pool, stream))
 {
-    return count(WITH_IDLE_MEMORY(real(out, size, pool, stream)), out, size, or_legacy(stream));
+    return count(WITH_IDLE_MEMORY(real(out, size, pool, stream)), out, size, pool,
+                 or_legacy(stream));
 }
 
 HOOK(cuMemAllocFromPoolAsync_ptsz,
      (CUdeviceptr * out, size_t size, CUmemoryPool pool, CUstream stream),
      (out, size, pool, stream))
 {
-    return count(WITH_IDLE_MEMORY(real(out, size, pool, stream)), out, size, or_per_thread(stream));
+    return count(WITH_IDLE_MEMORY(real(out, size, pool, stream)), out, size, pool,
+                 or_per_thread(stream));
 }
 
 HOOK(cuMemFreeAsync, (CUdeviceptr address, CUstream stream), (address, stream))

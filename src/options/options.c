@@ -62,6 +62,14 @@ static size_t edit_distance(const char *typed, size_t length, const char *known)
     return row[length];
 }
 
+/* A name with words left out, such as CUPOOL_THRESHOLD, is as near as one with a slip. */
+static size_t distance(const char *typed, size_t length, const char *known)
+{
+    size_t edits = edit_distance(typed, length, known);
+    bool only_shortened = edits + length == strlen(known) && length > strlen(prefix) + 2;
+    return only_shortened ? 1 : edits;
+}
+
 static void check_name(const char *variable)
 {
     size_t length = smaller(strcspn(variable, "="), NAME_LIMIT);
@@ -72,7 +80,7 @@ static void check_name(const char *variable)
     for (const struct option_row *row = option_table; row->name; row++) {
         if (strlen(row->name) == length && strncmp(variable, row->name, length) == 0)
             return;
-        if (edit_distance(variable, length, row->name) < edit_distance(variable, length, nearest))
+        if (distance(variable, length, row->name) < distance(variable, length, nearest))
             nearest = row->name;
     }
     message("%.*s is not an option, and is ignored; the nearest is %s", (int)length, variable,

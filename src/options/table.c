@@ -110,7 +110,8 @@ static bool parse_limit(const char *text, void *field)
 /* "none" is refused: it could mean no bytes or no limit. */
 static bool parse_allowance(const char *text, void *field)
 {
-    if (!is_one_of(text, "auto unlimited"))
+    /* The number is UINT64_MAX, which is how CUDA's own settings say it. */
+    if (!is_one_of(text, "auto unlimited max 18446744073709551615"))
         return parse_amount(text, field);
     *(struct amount *)field =
         (struct amount){.bytes = is_one_of(text, "auto") ? AUTOMATIC : UNLIMITED};
@@ -187,7 +188,7 @@ const struct option_row option_table[] = {
     OPTION("FREE", free, "sync", free_mode,
            "Whether a free waits for the GPU, or is deferred and returns at once."),
     OPTION("DEFER_LIMIT", defer_limit, "auto", allowance,
-           "Most bytes of deferred frees that may wait, for each kind and device."),
+           "Most bytes of deferred frees that may wait, for each kind and context."),
     OPTION("PIN", pin, "driver", pin_mode,
            "Where pinned memory comes from: the driver, or huge pages that cupool registers."),
     OPTION("RELEASE_THRESHOLD", release_threshold, "auto", allowance,

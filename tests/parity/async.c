@@ -26,11 +26,23 @@ SCENARIO(the_async_pool_shows_the_programs_threshold)
     SHOW(threshold_of(use_default_pool(GIB)));
 }
 
+static void show_free_memory(void)
+{
+    SHOW(free_memory() > total_memory() - GIB);
+}
+
 SCENARIO(what_the_async_pool_keeps_counts_as_free)
 {
     use_device(0);
     use_default_pool(GIB);
-    SHOW(free_memory() > total_memory() - GIB);
+    show_free_memory();
+}
+
+SCENARIO(what_the_async_pool_keeps_counts_as_free_at_exit)
+{
+    use_device(0);
+    MUST(atexit(show_free_memory));
+    use_default_pool(GIB);
 }
 
 /* Run with no headroom. */

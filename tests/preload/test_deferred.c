@@ -174,6 +174,82 @@ static void a_block_that_another_device_can_reach_is_waited_for(enum kind kind)
     assert_int_equal(done, 1);
 }
 
+static void recalled_blocks_do_not_hold_up_the_queue(enum kind kind)
+{
+    setenv("CUPOOL_DECAY", "never", 1);
+    start_deferred("unlimited");
+    CUdeviceptr large = allocate(kind, 256 * MIB);
+    /* The lane is left with blocks whose fences have passed, or not, by where its loop ends. */
+    for (int pairs = 100; pairs < 160; pairs++) {
+        for (int i = 0; i < pairs; i++)
+            warm(kind, 4 * KIB);
+        CUdeviceptr small = allocate(kind, 4 * KIB);
+        MUST(try_free(kind, large) || cuCtxSynchronize());
+        assert_int_equal(allocate(kind, 256 * MIB), large);
+        MUST(try_free(kind, small));
+    }
+}
+
+static void assert_frees_do_not_wait(enum kind kind, size_t size)
+{
+    CUstream stream = new_stream();
+    int done = 0;
+    for (int i = 0; i < 3; i++)
+        step(kind, size, stream, &done);
+    assert_int_equal(done, 0);
+}
+
+static void a_large_initial_slab_makes_no_free_wait(enum kind kind)
+{
+    setenv("CUPOOL_PINNED_INITIAL", "6%", 1);
+    start_deferred("auto");
+    assert_frees_do_not_wait(kind, 4 * KIB);
+}
+
+static void chunks_that_live_blocks_strand_make_no_free_wait(enum kind kind)
+{
+    setenv("CUPOOL_SLACK", "8M", 1);
+    start_deferred("auto");
+    CUdeviceptr blocks[64];
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        blocks[i] = allocate(kind, MIB / 2);
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        MUST(i % 4 != 0 && try_free(kind, blocks[i]));
+    cuMemAlloc(&(CUdeviceptr){0}, 2 * total_memory());
+    assert_frees_do_not_wait(kind, 4 * MIB);
+}
+
+static void blocks_with_other_flags_make_no_free_wait(enum kind kind)
+{
+    start_deferred("auto");
+    void *portable;
+    MUST(cuMemHostAlloc(&portable, 64 * MIB, CU_MEMHOSTALLOC_PORTABLE));
+    MUST(cuMemFreeHost(portable));
+    assert_frees_do_not_wait(kind, 4 * KIB);
+}
+
+static void a_lane_does_not_grow_against_a_limit(enum kind kind)
+{
+    setenv("CUPOOL_DEVICE_LIMIT", "8M", 1);
+    start_deferred("auto");
+    for (int i = 0; i < 20000; i++)
+        warm(kind, 4 * MIB);
+    assert_in_range(misses(), 1, 2);
+}
+
+static void a_fork_does_not_retire_a_slab_for_a_block_freed_before(enum kind kind)
+{
+    setenv("CUPOOL_DECAY", "never", 1);
+    setenv("CUPOOL_HEADROOM", "0", 1);
+    setenv("CUPOOL_PINNED_INITIAL", "64M", 1);
+    start_deferred("auto");
+    warm(kind, 4 * KIB);
+    if (fork() == 0)
+        _exit(0);
+    allocate(kind, 64 * MIB);
+    assert_int_equal(misses(), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -187,6 +263,12 @@ int main(void)
         FOR_KIND(waiting_blocks_are_free_memory, DEVICE),
         FOR_KIND(waiting_blocks_make_way_during_a_capture, DEVICE),
         FOR_KIND(waiting_blocks_make_way_during_a_capture, PINNED),
+        FOR_KIND(recalled_blocks_do_not_hold_up_the_queue, DEVICE),
+        FOR_KIND(a_large_initial_slab_makes_no_free_wait, PINNED),
+        FOR_KIND(chunks_that_live_blocks_strand_make_no_free_wait, DEVICE),
+        FOR_KIND(blocks_with_other_flags_make_no_free_wait, PINNED),
+        FOR_KIND(a_lane_does_not_grow_against_a_limit, DEVICE),
+        FOR_KIND(a_fork_does_not_retire_a_slab_for_a_block_freed_before, PINNED),
         FOR_EVERY_KIND(waiting_blocks_decay),
         FOR_EVERY_KIND(the_cache_limit_counts_waiting_blocks),
         FOR_EVERY_KIND(a_block_that_another_device_can_reach_is_waited_for),

@@ -170,6 +170,7 @@ static void a_failed_context_on_another_device_does_not_stop_decay(enum kind kin
     MUST(cuModuleLoadData(&module, ""));
     MUST(cuModuleGetFunction(&fault, module, "fault"));
     MUST(cuLaunchKernel(fault, 1, 2, 3, 4, 5, 6, 8, NULL, (void *[]){NULL}, NULL));
+    MUST(cuModuleUnload(module));
     for (int i = 0; i < 1000 && reserved(kind) > 0; i++)
         sleep_for(10 * MILLISECOND);
     assert_int_equal(reserved(kind), 0);

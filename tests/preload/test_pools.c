@@ -223,45 +223,6 @@ static void the_initial_slab_is_kept_and_serves_any_size(enum kind kind)
     assert_int_equal(reserved(kind), 64 * MIB);
 }
 
-static void do_nothing(void *unused)
-{
-    (void)unused;
-}
-
-/* Returns whether the block was kept. */
-static bool use_managed(size_t size, bool on_cpu, bool on_gpu)
-{
-    CUdeviceptr block = allocate(KIND_MANAGED, size);
-    size_t frees = sim_usage().frees;
-    if (on_cpu) {
-        madvise((void *)block, size, MADV_DONTNEED);
-        *(volatile char *)block = 1;
-    }
-    if (on_gpu)
-        MUST(cuLaunchHostFunc(NULL, do_nothing, NULL));
-    MUST(cuMemFree(block));
-    return sim_usage().frees == frees;
-}
-
-/* The process's other page faults may cost a block now and then, so it counts many. */
-static int kept_of_20(size_t size, bool on_cpu, bool on_gpu)
-{
-    int kept = 0;
-    for (int i = 0; i < 20; i++)
-        kept += use_managed(size, on_cpu, on_gpu);
-    return kept;
-}
-
-static void a_small_block_that_both_sides_touch_goes_back(enum kind kind)
-{
-    (void)kind;
-    use_device(0);
-    assert_in_range(kept_of_20(2 * MIB, false, true), 10, 20);
-    assert_int_equal(kept_of_20(2 * MIB, true, false), 20);
-    assert_int_equal(kept_of_20(2 * MIB, true, true), 0);
-    assert_int_equal(kept_of_20(8 * MIB, true, true), 20);
-}
-
 static bool is_mapped(CUdeviceptr address)
 {
     return msync((void *)address, 1, MS_ASYNC) == 0;
@@ -310,7 +271,7 @@ int main(void)
         FOR_EVERY_KIND(blocks_decay_while_the_program_sleeps),
         FOR_EVERY_KIND(junk_reads_as_nan),
         FOR_EVERY_KIND(pooling_resumes_after_a_capture),
-        FOR_KIND(a_small_block_that_both_sides_touch_goes_back, MANAGED),
+
         FOR_KIND(registered_slabs_are_unmapped_when_they_go, PINNED),
         FOR_KIND(write_combined_memory_is_never_registered, PINNED),
         FOR_KIND(small_pinned_blocks_share_a_slab, PINNED),

@@ -65,6 +65,8 @@ TEST(a_size_may_be_spelled_in_many_ways)
     }
     read_with("CUPOOL_PINNED_INITIAL", "1.5 GiB");
     assert_int_equal(options.pinned_initial.bytes, 1536 * MIB);
+    read_with("CUPOOL_RELEASE_THRESHOLD", "18446744073709551615");
+    assert_int_equal(options.release_threshold.bytes, UNLIMITED);
     read_with("CUPOOL_SLACK", ".5%");
     assert_int_equal(amount_of(options.slack, 1000), 5);
 }
@@ -172,6 +174,8 @@ TEST(an_unknown_name_gets_the_nearest)
 {
     read_with("CUPOOL_DEVICE_LIMT", "2G");
     assert_one_line_with("CUPOOL_DEVICE_LIMT ", "nearest is CUPOOL_DEVICE_LIMIT");
+    read_with("CUPOOL_THRESHOLD", "2G");
+    assert_one_line_with("CUPOOL_THRESHOLD ", "nearest is CUPOOL_RELEASE_THRESHOLD");
     read_with("cupool_stats", "off");
     assert_one_line_with("cupool_stats ", "nearest is CUPOOL_STATS");
     read_with("CUPOOLS", "off");
