@@ -39,6 +39,7 @@ class Group:
     table: str
     contenders: tuple[str, ...]
     counts_hits: bool = False
+    once: bool = False  # it is slow, and its ratios are within one process
     module: str = ""  # that frameworks.py needs for it
 
 
@@ -55,7 +56,7 @@ GROUPS = {
     "random-large": Group("Changing sizes", POOLS, counts_hits=True),
     "cycle": Group("Changing sizes", POOLS, counts_hits=True),
     "misses": Group("Changing sizes", POOLS),
-    "million": Group("Many blocks", UNMODIFIED),
+    "million": Group("Many blocks", UNMODIFIED, once=True),
     "first-pinned": Group("Pinning", ("bare", "cupool", "register")),
     "other-calls": Group("Other calls", UNMODIFIED),
 }
@@ -122,7 +123,7 @@ def main() -> None:
     results = Results(subprocess.check_output(query, text=True).strip(), arguments.runs)
     arguments.out.mkdir(parents=True, exist_ok=True)
     for run in range(arguments.runs):
-        for group in groups:
+        for group in (each for each in groups if run == 0 or not GROUPS[each].once):
             print(f"run {run + 1} of {arguments.runs}: {group}", file=sys.stderr)
             measure(arguments.build.resolve(), group, run, results)
             results.save(arguments.out / "results.json")

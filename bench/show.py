@@ -28,7 +28,8 @@ def summary(cell: Cell | None) -> str:
     if not cell:
         return ""
     spread = (max(cell.microseconds) - min(cell.microseconds)) / 2 / cell.time
-    return f"{figure(cell.time)} ±{spread:.0%} ({cell.reserved / MIB:,.0f})"
+    shown = f" ±{spread:.0%}" if len(cell.microseconds) > 1 else ""
+    return f"{figure(cell.time)}{shown} ({cell.reserved / MIB:,.0f})"
 
 
 def table_lines(title: str, table: Table) -> Iterator[str]:

@@ -62,6 +62,8 @@ SETUPS = {
     "a_child_finds_no_lock_held": Setup(harness.FOR_FORKS),
     "a_child_shares_pinned_pages_and_writes_no_report": Setup(harness.FOR_FORKS | DRIVER_PINS),
     "a_child_keeps_pinned_pages_that_the_parent_frees": Setup(DRIVER_PINS, GPU),
+    # A deferred free comes back before the kernel has faulted.
+    "a_kernel_fault_fails_every_later_call": Setup(modes=("default", "lanes")),
     "a_neighbour_may_ask_for_a_large_block_at_once": Setup(SHARED_GPU, modes=TWO_MODES),
     "a_program_that_launches_now_and_then_gives_memory_back": Setup(
         HALF_SECOND_DECAY, modes=ONE_MODE

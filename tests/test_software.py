@@ -29,6 +29,7 @@ class Row:
     reports: int = 1
     hits: bool = True  # false where the program's own pool never frees
     stands_aside: bool = False
+    needs_barrier: bool = False  # it tests that a free is one
     varying: str = "^$"  # lines that differ from run to run
 
     def lacks(self):
@@ -59,9 +60,9 @@ LIBRARIES = ("cuBLAS", "cuFFT", "cuSOLVER", "cuSPARSE", "cuRAND", "NVRTC", "cuDN
 ROWS = [
     *(Row(name, [PROGRAMS / "libraries", name.lower()]) for name in LIBRARIES),
     Row("Thrust", [BUILD / "examples/thrust_loop", "50"], varying="^time"),
-    Row("streams and events, static runtime", RUNTIME),
-    Row("streams and events, shared runtime", [PROGRAMS / "runtime_shared"]),
-    Row("streams and events, per-thread default", [PROGRAMS / "runtime_per_thread"]),
+    Row("streams and events, static runtime", RUNTIME, needs_barrier=True),
+    Row("streams and events, shared runtime", [PROGRAMS / "runtime_shared"], needs_barrier=True),
+    Row("streams and events, per-thread default", [PROGRAMS / "runtime_per_thread"], needs_barrier=True),
     python("PyTorch training", "torch_training", "torch"),
     python("PyTorch training, cache off", "torch_training", "torch", env=NO_CACHE),
     python("PyTorch DataLoader, workers, pin_memory", "torch_loader", "torch", env=NO_CACHE),
@@ -72,7 +73,8 @@ ROWS = [
     python("JAX", "jax_sorting", "jax", env={"XLA_PYTHON_CLIENT_MEM_FRACTION": ".1"}, hits=False),
     python("Numba", "numba_kernels", "numba"),
     python("MPI, two ranks", "mpi_exchange", "cupy", "mpi4py", launcher=MPIRUN, env=mpi_settings(), reports=2),
-    Row("compute-sanitizer", RUNTIME, launcher=["compute-sanitizer", "--report-api-errors", "no"]),
+    Row("compute-sanitizer", RUNTIME, launcher=["compute-sanitizer", "--report-api-errors", "no"],
+        needs_barrier=True),
     Row("ncu", RUNTIME, launcher=["ncu", "--clock-control", "none", "--metrics", "launch__block_size", "-c", "2"],
         varying=r"^==PROF==|^\[\d+\]", stands_aside=True),
 ]  # fmt: skip
@@ -94,7 +96,8 @@ def compare(row):
         env = row.env | {"CUPOOL_STATS": f"{folder}/%p.json"}
         pooled = harness.run(command, preload=[LIBRARY], env=env, driver="gpu", timeout=300)
         reports = [json.loads(path.read_text()) for path in Path(folder).iterdir()]
-    deferred = harness.run(command, env=row.env | DEFERRED, driver="gpu", timeout=300)
+    opted = DEFERRED | ({"CUPOOL_FREE": "sync"} if row.needs_barrier else {})
+    deferred = harness.run(command, env=row.env | opted, driver="gpu", timeout=300)
     reports = [report for report in reports if report["pools"] or row.reports > 1]
     pools = [pool for report in reports for pool in report["pools"]]
     allocations, hits = (sum(pool[key] for pool in pools) for key in ("allocations", "hits"))

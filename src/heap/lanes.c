@@ -69,6 +69,7 @@ static void recall(struct lane *lane)
     lane->lent_bytes = 0;
     spin_unlock(&lane->lock);
     DL_DELETE(heap.lanes, lane);
+    heap.lane_count--;
 }
 
 void lanes_recall(void)
@@ -111,7 +112,7 @@ static void close_lane(void *argument)
     heap_lock();
     if (lane->loan_count > 0)
         recall(lane);
-    heap.threads--;
+
     heap_unlock();
     own_lane = NULL;
     free(lane);
@@ -133,10 +134,8 @@ void lanes_after_fork_in_child(void)
 static struct lane *open_lane(void)
 {
     struct lane *lane = has_thread_end ? calloc(1, sizeof *lane) : NULL;
-    if (lane && pthread_setspecific(thread_end, lane) == 0) {
-        heap.threads++;
+    if (lane && pthread_setspecific(thread_end, lane) == 0)
         return own_lane = lane;
-    }
     free(lane);
     return NULL;
 }
@@ -200,6 +199,7 @@ bool lanes_lend(struct block *block, uint64_t fence)
             driver_key_of((struct current){lane->context->handle, lane->context->id});
         lane->launches = heap.launches_begun;
         DL_APPEND(heap.lanes, lane);
+        heap.lane_count++;
     }
     struct loan *loan = &lane->loans[lane->loan_count++];
     *loan = (struct loan){.address = block->address, .shelf = shelf, .block = block};
@@ -213,7 +213,7 @@ bool lanes_lend(struct block *block, uint64_t fence)
     if (lane->appetite.began_to_grow != 0) {
         /* A miss holds up the polls of every thread. */
         uint64_t cost = read_clock(CLOCK_MONOTONIC) - lane->appetite.began_to_grow;
-        lane->appetite.debt = smaller(cost / 4, MILLISECOND) * heap.threads;
+        lane->appetite.debt = smaller(cost / 4, MILLISECOND) * heap.lane_count;
         lane->appetite.began_to_grow = 0;
     }
     return true;

@@ -119,8 +119,8 @@ enum shortcut shortcut_allocate(enum kind kind, unsigned flags, size_t size, uin
 static enum shortcut wait_and_shelve(struct lane *lane, struct loan *loan)
 {
     struct context *context = go_to_driver(lane);
-    CUresult result = heap.threads > 1 ? fences_sync(&context->fences, context->handle)
-                                       : driver_wait(context->handle);
+    CUresult result = heap.lane_count > 1 ? fences_sync(&context->fences, context->handle)
+                                          : driver_wait(context->handle);
     bool still_lent = come_back(lane, context);
     if (result != CUDA_SUCCESS)
         return SHORTCUT_CLOSED;
@@ -130,9 +130,9 @@ static enum shortcut wait_and_shelve(struct lane *lane, struct loan *loan)
     return SHORTCUT_TAKEN;
 }
 
-/* Threads that all ran dry would all stand still for one poll. So one of them polls ahead, once it
- * has used half of its blocks, and the others run on. It is the same one for as long as that works,
- * since a poll is much quicker with the driver's data in the cache. May unlock the lane. */
+/* Threads that all ran dry would all stand still for one poll. So one of them polls ahead, the more
+ * often the more they are, and the others run on. It is the same one for as long as that works,
+ * since a poll is quicker with the driver's data in the cache. May unlock the lane. */
 static void shelve_until_fence(struct lane *lane, struct loan *loan)
 {
     struct shelf *shelf = loan->shelf;
@@ -140,7 +140,8 @@ static void shelve_until_fence(struct lane *lane, struct loan *loan)
     uint64_t fence = fences_next(fences);
     shelf->unfenced = shelf->first && shelf->last->fence == fence ? shelf->unfenced + 1 : 1;
     lanes_shelve(lane, loan, fence);
-    if (2 * shelf->unfenced > shelf->loan_count && heap.threads > 1 && fences->poller == lane)
+    unsigned lanes = heap.lane_count;
+    if (lanes > 1 && lanes * shelf->unfenced > shelf->loan_count && fences->poller == lane)
         poll_for(lane, fence);
 }
 

@@ -180,7 +180,7 @@ struct heap {
 
     /* Lanes read these all the time, so each group has a cache line to itself. */
     _Alignas(64) bool deferring; /* never changes */
-    atomic_uint threads;         /* that have a lane */
+    atomic_uint lane_count;      /* of those with loans */
     _Alignas(64) _Atomic uint64_t launches_begun;
     _Atomic uint64_t launches_ended;
     atomic_uint launches_held;

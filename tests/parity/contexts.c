@@ -163,7 +163,7 @@ SCENARIO(memory_outlives_a_green_context)
     delay(stream);
     MUST(cuMemsetD8Async(witness, 1, 1, stream));
     MUST(cuMemFree(shared));
-    SHOW(*(volatile char *)witness);
+    printf("work finished %d\n", *(volatile char *)witness);
 
     MUST(cuStreamSynchronize(stream) || cuStreamDestroy(stream));
     MUST(cuCtxSetCurrent(primary));

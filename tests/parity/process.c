@@ -86,8 +86,9 @@ static atomic_bool stop;
 static void *churn_until_stopped(void *context)
 {
     MUST(cuCtxSetCurrent(context));
-    while (!stop)
-        warm(KIND_DEVICE, 4096);
+    /* One size would stay in the thread's lane, and take no lock that the child could meet. */
+    for (size_t step = 0; !stop; step++)
+        MUST(cuMemFree(allocate(KIND_DEVICE, 4096 - step % 500)));
     return NULL;
 }
 
