@@ -61,7 +61,7 @@ def draw(results: Results, path: Path) -> None:
         return
     chart = Figure(figsize=(9, 0.6 + 1.9 * ((len(rows) + 1) // 2)), layout="constrained")
     chart.suptitle(
-        f"µs for a step on an {results.gpu.split(',')[0]}; blue needs the program's own pool"
+        f"µs for a step on an {results.gpu.split(',')[0]}; green needs no change to the program"
     )
     for index, (name, row) in enumerate(rows.items()):
         axes = chart.add_subplot((len(rows) + 1) // 2, 2, index + 1)

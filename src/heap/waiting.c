@@ -9,7 +9,7 @@
 
 /* Several events in the queue let a free wait for the oldest blocks while the GPU has later work.
  */
-enum { EVENTS_IN_A_FULL_QUEUE = 8 };
+enum { EVENTS_IN_A_FULL_QUEUE = 16 };
 
 /* How many frees should share a poll between launches, if the memory for that is cheap. */
 enum { FREES_FOR_A_POLL = 16 };
@@ -30,6 +30,15 @@ static size_t limit_beside(const struct account *account, size_t size)
     if (account->defer_limit != AUTOMATIC)
         return account->defer_limit;
     return larger(larger(account->stats.peak_bytes / 8, 16 * MIB), size);
+}
+
+/* While the program is below its peak, more may wait at little cost in memory. That lets it run far
+ * enough ahead, in the GPU's busy stretches, to cover those in which the CPU is the slower. */
+static size_t limit_below_peak(const struct account *account)
+{
+    const struct stats *stats = &account->stats;
+    size_t below = excess(stats->peak_bytes, stats->live_bytes);
+    return account->defer_limit == AUTOMATIC ? stats->peak_bytes / 8 + below / 2 : 0;
 }
 
 static uint64_t fence_of(const struct bin_item *item)
@@ -101,7 +110,7 @@ void waiting_poll(struct pool *pool)
 
 void waiting_after_free(struct pool *pool, size_t size)
 {
-    size_t limit = limit_beside(pool->account, size);
+    size_t limit = larger(limit_beside(pool->account, size), limit_below_peak(pool->account));
     pool->frees_since_poll++;
     pool->unfenced_bytes += size;
     if (pool->unfenced_bytes > limit / EVENTS_IN_A_FULL_QUEUE) {

@@ -94,6 +94,20 @@ static void both_operands_of_an_expression_may_wait(enum kind kind)
     assert_int_equal(done, 0);
 }
 
+static void more_may_wait_while_the_program_is_below_its_peak(enum kind kind)
+{
+    start_deferred("auto");
+    warm(kind, 800 * MIB);
+    cuMemAlloc(&(CUdeviceptr){0}, 2 * total_memory());
+    CUstream stream = new_stream();
+    int done = 0;
+    for (int submitted = 1; submitted <= 20; submitted++) {
+        step(kind, 64 * MIB, stream, &done);
+        /* An eighth and a half of the peak are seven blocks. */
+        assert_int_equal(done, submitted > 8 ? submitted - 8 : 0);
+    }
+}
+
 /* A loop with no launch takes its blocks through the thread's lane. */
 static void a_tight_loop_too_gets_no_block_early(enum kind kind)
 {
@@ -259,7 +273,8 @@ int main(void)
         FOR_EVERY_KIND(many_frees_share_an_event),
         FOR_KIND(between_launches_too_frees_share_an_event, DEVICE),
         FOR_KIND(both_operands_of_an_expression_may_wait, DEVICE),
-        FOR_EVERY_KIND(a_tight_loop_too_gets_no_block_early),
+        FOR_KIND(more_may_wait_while_the_program_is_below_its_peak, DEVICE),
+FOR_EVERY_KIND(a_tight_loop_too_gets_no_block_early),
         FOR_KIND(waiting_blocks_are_free_memory, DEVICE),
         FOR_KIND(waiting_blocks_make_way_during_a_capture, DEVICE),
         FOR_KIND(waiting_blocks_make_way_during_a_capture, PINNED),
