@@ -111,6 +111,13 @@ static int claim(int descriptor, const struct process *process)
     return ftruncate(descriptor, 0) == 0 ? 0 : errno;
 }
 
+/* The kernel's own stamp can be a tick behind, and so from before a short run began. */
+static void stamp(int descriptor)
+{
+    struct timespec now = timespec_of(read_clock(CLOCK_REALTIME));
+    futimens(descriptor, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, now});
+}
+
 static int write_file(const char *path, const struct report *report, bool json)
 {
     if (!path)
@@ -125,6 +132,8 @@ static int write_file(const char *path, const struct report *report, bool json)
     int error = claim(descriptor, report->process);
     if (error == 0)
         error = write_report(descriptor, report, json);
+    if (error == 0)
+        stamp(descriptor);
     return close(descriptor) == 0 || error != 0 ? error : errno;
 }
 
