@@ -79,6 +79,12 @@ class Counters(harness.TestCase):
         self.assertGreaterEqual(pool["peak_reserved_bytes"], 6 * MIB)
         self.assertRegex(harness.run(scenario("known_async_calls")).err, r"hit rate +-\n")
 
+    def test_stream_ordered_allocations_at_many_addresses_are_counted(self):
+        pool = harness.run_with_report(scenario("known_async_calls_at_many_addresses")).pool(
+            "async"
+        )
+        self.assert_has(pool, allocations=5000, frees=5000, live_bytes=0, peak_bytes=1000 * 5 * 512)
+
     def test_an_old_driver_says_once_that_it_can_not_defer(self):
         env = {"CUPOOL_FREE": "deferred", "CUPOOL_STATS": "off"}
         run = harness.run(
@@ -192,10 +198,12 @@ class Destination(harness.TestCase):
         self.assertEqual(harness.run(command, env=harness.FOR_FORKS).err.count("cupool:"), 1)
 
     def test_a_child_that_starts_cuda_gets_its_own_report(self):
-        files = self.files_after("r.json", scenario("a_child_may_start_cuda_itself"))
-        counts = [json.loads(text)["pools"][0]["allocations"] for text in files.values()]
-        self.assertEqual(sorted(counts), [3, 5])
-        self.assertIn("another process has just written", self.run_.err)
+        # Some of these end within one tick of the clock that stamps files.
+        for _ in range(50):
+            files = self.files_after("r.json", scenario("a_child_may_start_cuda_itself"))
+            counts = [json.loads(text)["pools"][0]["allocations"] for text in files.values()]
+            self.assertEqual(sorted(counts), [3, 5])
+            self.assertIn("another process has just written", self.run_.err)
 
     def test_a_bad_path_gives_the_cause_and_the_report(self):
         fifo = self.folder() / "fifo"

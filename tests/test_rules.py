@@ -66,7 +66,7 @@ RULES = [
          parity("a_destroyed_context_takes_its_blocks"), "sim_old"),
     Rule("teardown", "heap/teardown.c", "(!is_release || !driver_primary_is_active(ordinal))", "true",
          parity("only_the_last_release_takes_the_blocks")),
-    Rule("bad frees", "heap/free.c", "!async && index_around(address) ? DRIVER_FOREIGN_ADDRESS : address", "address",
+    Rule("bad frees", "heap/free.c", "async.size == 0 && index_around(address) ? DRIVER_FOREIGN_ADDRESS : address", "address",
          parity("bad_frees_fail_and_harm_nothing")),
     Rule("bad frees", "heap/free.c", "if (request->async || ", "if (",
          parity("async_and_plain_frees_mix")),

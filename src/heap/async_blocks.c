@@ -6,42 +6,74 @@
 #include "heap/contexts.h"
 #include "heap/janitor.h"
 
-static bool list(struct async_block *block)
+/* It outlives its block, because the driver tends to hand out the same addresses again. */
+struct async_record {
+    uintptr_t address;
+    struct async_block block;
+    UT_hash_handle hh;
+};
+
+static struct async_record *record_at(uintptr_t address)
 {
-    HASH_ADD(hh, heap.async_blocks, address, sizeof block->address, block);
-    return block->hh.tbl != NULL;
+    struct async_record *record;
+    HASH_FIND(hh, heap.async_records, &address, sizeof address, record);
+    return record;
+}
+
+static void drop_empty_records(void)
+{
+    struct async_record *record;
+    struct async_record *following;
+    HASH_ITER (hh, heap.async_records, record, following) {
+        if (record->block.size == 0) {
+            HASH_DEL(heap.async_records, record);
+            free(record);
+        }
+    }
+    heap.async_records_in_use = HASH_COUNT(heap.async_records);
 }
 
 /* NULL if the host is out of memory. */
-static struct async_block *create(struct account *account, uintptr_t address, size_t size)
+static struct async_record *record_for(uintptr_t address)
 {
-    struct async_block *block = malloc(sizeof *block);
-    if (block) {
-        *block = (struct async_block){.address = address, .size = size, .account = account};
-        if (list(block))
-            return block;
-    }
-    free(block);
+    struct async_record *record = record_at(address);
+    if (record)
+        return record;
+    if (HASH_COUNT(heap.async_records) > 2 * heap.async_records_in_use + 1024)
+        drop_empty_records();
+    record = malloc(sizeof *record);
+    if (!record)
+        return NULL;
+    *record = (struct async_record){.address = address};
+    HASH_ADD(hh, heap.async_records, address, sizeof address, record);
+    if (record->hh.tbl)
+        return record;
+    free(record);
     return NULL;
 }
 
-struct async_block *async_blocks_take(uintptr_t address)
+static struct async_block empty(struct async_record *record)
 {
-    struct async_block *block;
-    HASH_FIND(hh, heap.async_blocks, &address, sizeof address, block);
-    if (!block || address == 0)
-        return NULL;
-    HASH_DEL(heap.async_blocks, block);
-    stats_count_free(&block->account->stats, block->size);
+    struct async_block block = record->block;
+    if (block.size > 0)
+        stats_count_free(&block.account->stats, block.size);
+    record->block.size = 0;
     return block;
 }
 
-void async_blocks_put_back(struct async_block *block)
+struct async_block async_blocks_take(uintptr_t address)
 {
-    if (list(block))
-        stats_uncount_free(&block->account->stats, block->size);
-    else
-        free(block);
+    struct async_record *record = record_at(address);
+    return record ? empty(record) : (struct async_block){0};
+}
+
+void async_blocks_put_back(uintptr_t address, struct async_block block)
+{
+    struct async_record *record = record_for(address);
+    if (!record || record->block.size > 0)
+        return;
+    record->block = block;
+    stats_uncount_free(&block.account->stats, block.size);
 }
 
 /* May unlock. */
@@ -59,13 +91,12 @@ static struct device *device_of(uintptr_t address)
 static void count(struct device *device, uintptr_t address, size_t size, CUmemoryPool from)
 {
     struct account *account = &device->accounts[KIND_ASYNC];
-    /* A record at address 0 keeps uthash from freeing the table whenever it empties. */
-    if (!heap.async_blocks)
-        create(account, 0, 0);
-    /* It has been freed past the hooks. */
-    free(async_blocks_take(address));
-    if (!create(account, address, size))
+    struct async_record *record = record_for(address);
+    if (!record)
         return;
+    /* Any block that is still there has been freed past the hooks. */
+    empty(record);
+    record->block = (struct async_block){size, account};
 
     size_t peak = account->stats.peak_bytes;
     stats_count_allocation(&account->stats, size);

@@ -156,18 +156,16 @@ static bool may_defer(const struct block *block)
 
 static CUresult unlock_and_free_other(uintptr_t address, const struct request *request)
 {
-    struct async_block *async = async_blocks_take(address);
+    struct async_block async = async_blocks_take(address);
     /* The driver would accept an idle block or a slab, which to the program are not there. */
-    uintptr_t shown = !async && index_around(address) ? DRIVER_FOREIGN_ADDRESS : address;
+    uintptr_t shown = async.size == 0 && index_around(address) ? DRIVER_FOREIGN_ADDRESS : address;
     heap_unlock();
     CUresult result = pass_on(request, shown);
-    if (!async || result == CUDA_SUCCESS) {
-        free(async);
-        return result;
+    if (async.size > 0 && result != CUDA_SUCCESS) {
+        heap_lock();
+        async_blocks_put_back(address, async);
+        heap_unlock();
     }
-    heap_lock();
-    async_blocks_put_back(async);
-    heap_unlock();
     return result;
 }
 

@@ -165,7 +165,8 @@ struct heap {
     uint64_t turn; /* counts the blocks that have become idle */
     uint64_t last_serial, last_serial_before_fork;
 
-    struct async_block *async_blocks;
+    struct async_record *async_records;
+    unsigned async_records_in_use; /* when the others were last dropped */
     pthread_mutex_t settings_lock; /* of stream-ordered pools; never held with the other */
     struct claim *claims;
     bool pooled_async;

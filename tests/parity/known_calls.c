@@ -88,6 +88,21 @@ SCENARIO(known_async_calls)
     MUST(cuStreamEndCapture(stream, &graph) || cuGraphDestroy(graph));
 }
 
+/* Enough addresses that the records of freed ones are dropped while others are live. */
+SCENARIO(known_async_calls_at_many_addresses)
+{
+    use_device(0);
+    static CUdeviceptr blocks[2000];
+    for (size_t round = 1; round <= 4; round++) {
+        for (size_t i = 0; i < LENGTH(blocks); i++) {
+            MUST(i % 2 == 0 && round > 1 && cuMemFreeAsync(blocks[i], NULL));
+            MUST((i % 2 == 0 || round == 1) && cuMemAllocAsync(&blocks[i], round * 512, NULL));
+        }
+    }
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        MUST(cuMemFreeAsync(blocks[i], NULL));
+}
+
 enum { THREADS = 4 };
 
 static pthread_barrier_t all_here;

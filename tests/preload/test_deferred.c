@@ -274,7 +274,7 @@ int main(void)
         FOR_KIND(between_launches_too_frees_share_an_event, DEVICE),
         FOR_KIND(both_operands_of_an_expression_may_wait, DEVICE),
         FOR_KIND(more_may_wait_while_the_program_is_below_its_peak, DEVICE),
-FOR_EVERY_KIND(a_tight_loop_too_gets_no_block_early),
+        FOR_EVERY_KIND(a_tight_loop_too_gets_no_block_early),
         FOR_KIND(waiting_blocks_are_free_memory, DEVICE),
         FOR_KIND(waiting_blocks_make_way_during_a_capture, DEVICE),
         FOR_KIND(waiting_blocks_make_way_during_a_capture, PINNED),
