@@ -20,6 +20,7 @@ static struct async_record *record_at(uintptr_t address)
     return record;
 }
 
+// NOLINTBEGIN(clang-analyzer-unix.Malloc): it can't see that uthash moves the head on
 static void drop_empty_records(void)
 {
     struct async_record *record;
@@ -51,6 +52,8 @@ static struct async_record *record_for(uintptr_t address)
     free(record);
     return NULL;
 }
+
+// NOLINTEND(clang-analyzer-unix.Malloc)
 
 static struct async_block empty(struct async_record *record)
 {
