@@ -105,6 +105,8 @@ RULES = [
          parity("small_survivors_do_not_strand_the_card")),
     Rule("rounding", "heap/budget.c", "return stranded(account, more) <=", "return 0 <=",
          parity("gaps_between_idle_blocks_do_not_strand_the_card")),
+    Rule("rounding", "heap/free.c", "pool->waiting_in_chunks > 0", "false",
+         parity("small_survivors_do_not_strand_the_card")),
     Rule("rounding", "heap/allocate.c", "|| size >= POOL_SIZE_LIMIT", "",
          parity("bad_arguments_get_the_drivers_errors")),
     Rule("rounding", "heap/slabs.c", "return round_up(requested, DRIVER_GRAIN);",

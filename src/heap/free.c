@@ -133,11 +133,13 @@ static bool has_blocks_due(const struct pool *pool)
            budget_is_stranding(pool->account);
 }
 
-/* Releasing waits for the GPU, which undoes a deferred free. Waiting blocks alone are no reason,
- * unless memory is short: they may be idle and in use again in a moment. */
+/* Releasing waits for the GPU, which undoes a deferred free. Waiting blocks may be in use again in
+ * a moment, so they alone are a reason only if memory is short, or if they keep too many chunks
+ * open. */
 static bool worth_a_wait(const struct pool *pool)
 {
-    return pool->context->overdue || budget_is_pressed(pool->account) || reclaim_due(pool);
+    return pool->context->overdue || budget_is_pressed(pool->account) || reclaim_due(pool) ||
+           (pool->waiting_in_chunks > 0 && budget_is_stranding(pool->account));
 }
 
 /* May unlock. */

@@ -90,8 +90,9 @@ struct pool {
     struct cache cache; /* whole blocks; in a pinned pool, empty slabs */
     struct arena arena; /* slabs in use */
     struct slab_block *slabs;
-    struct bin_item *waiting; /* oldest first */
-    size_t waiting_bytes, unfenced_bytes, frees_since_poll;
+    struct bin_item *waiting;                /* oldest first */
+    size_t waiting_bytes, waiting_in_chunks; /* the second counts blocks */
+    size_t unfenced_bytes, frees_since_poll;
     uint64_t launches_at_poll;
 
     /* The janitor's. */

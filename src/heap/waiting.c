@@ -57,6 +57,7 @@ void waiting_add(struct block *block, uint64_t fence)
     /* A recalled block may have an earlier fence, and the queue must stay in order. */
     block->entry.turn = pool->waiting ? larger(fence, fence_of(pool->waiting->prev)) : fence;
     DL_APPEND(pool->waiting, &block->entry.item);
+    pool->waiting_in_chunks += block->role == WHOLE && block->chunk;
     pool->waiting_bytes += size_of(block);
     pool->account->waiting_bytes += size_of(block);
 }
@@ -64,6 +65,7 @@ void waiting_add(struct block *block, uint64_t fence)
 void waiting_remove(struct block *block)
 {
     DL_DELETE(block->pool->waiting, &block->entry.item);
+    block->pool->waiting_in_chunks -= block->role == WHOLE && block->chunk;
     block->pool->waiting_bytes -= size_of(block);
     block->pool->account->waiting_bytes -= size_of(block);
 }
