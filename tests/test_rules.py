@@ -39,7 +39,7 @@ RULES = [
          parity("free_waits_for_the_owner_whatever_is_current")),
     Rule("free is a barrier", "heap/shortcut.c", ": driver_wait(context->handle);", ": 0;",
          parity("free_waits_for_a_non_blocking_stream")),
-    Rule("free is a barrier", "heap/fences.c", "uint64_t fence = fences_next(fences);", "uint64_t fence = fences->begun;",
+    Rule("free is a barrier", "heap/fences.c", "uint64_t fence = fences_next(fences);", "uint64_t fence = fences->passed;",
          parity("frees_from_many_threads_each_wait_for_their_own_work")),
     Rule("free is a barrier", "heap/waiting.c", "&& fence_of(pool->waiting) <= passed", "",
          parity("free_waits_for_a_non_blocking_stream")),

@@ -94,6 +94,8 @@ static void *free_after_own_work(void *context)
     CUstream stream = new_stream();
     volatile unsigned *witness = (unsigned *)allocate(KIND_PINNED, sizeof *witness);
     uintptr_t early = 0;
+    /* The first frees are then sure to wait at the same time. */
+    delay(stream);
     for (unsigned round = 1; round <= 3000; round++) {
         CUdeviceptr block = allocate(KIND_DEVICE, 4096);
         MUST(cuMemsetD32Async((uintptr_t)witness, round, 1, stream) || cuMemFree(block));
