@@ -25,7 +25,7 @@ bool heap_serves(enum kind kind, unsigned flags, size_t size)
 
 static enum bypass bypass_reason(const struct pool *pool)
 {
-    if (!(heap.pooled_kinds & 1U << pool->kind))
+    if (!is_pooled(pool->kind))
         return BYPASS_DISABLED;
     if (pool->context->green)
         return BYPASS_CONTEXT;

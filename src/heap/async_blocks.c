@@ -5,55 +5,34 @@
 #include "heap/captures.h"
 #include "heap/contexts.h"
 #include "heap/janitor.h"
+#include "heap/keyed.h"
 
 /* It outlives its block, because the driver tends to hand out the same addresses again. */
 struct async_record {
-    uintptr_t address;
+    struct keyed key;
     struct async_block block;
-    UT_hash_handle hh;
 };
 
-static struct async_record *record_at(uintptr_t address)
-{
-    struct async_record *record;
-    HASH_FIND(hh, heap.async_records, &address, sizeof address, record);
-    return record;
-}
-
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): it can't see that uthash moves the head on
 static void drop_empty_records(void)
 {
-    struct async_record *record;
-    struct async_record *following;
-    HASH_ITER (hh, heap.async_records, record, following) {
-        if (record->block.size == 0) {
-            HASH_DEL(heap.async_records, record);
-            free(record);
-        }
-    }
+    struct keyed *key;
+    struct keyed *following;
+    HASH_ITER (hh, heap.async_records, key, following)
+        if (((struct async_record *)key)->block.size == 0)
+            keyed_drop(&heap.async_records, key);
     heap.async_records_in_use = HASH_COUNT(heap.async_records);
 }
 
 /* NULL if the host is out of memory. */
 static struct async_record *record_for(uintptr_t address)
 {
-    struct async_record *record = record_at(address);
+    struct async_record *record = keyed_find(heap.async_records, address);
     if (record)
         return record;
     if (HASH_COUNT(heap.async_records) > 2 * heap.async_records_in_use + 1024)
         drop_empty_records();
-    record = malloc(sizeof *record);
-    if (!record)
-        return NULL;
-    *record = (struct async_record){.address = address};
-    HASH_ADD(hh, heap.async_records, address, sizeof address, record);
-    if (record->hh.tbl)
-        return record;
-    free(record);
-    return NULL;
+    return keyed_add(&heap.async_records, address, sizeof *record);
 }
-
-// NOLINTEND(clang-analyzer-unix.Malloc)
 
 static struct async_block empty(struct async_record *record)
 {
@@ -66,7 +45,7 @@ static struct async_block empty(struct async_record *record)
 
 struct async_block async_blocks_take(uintptr_t address)
 {
-    struct async_record *record = record_at(address);
+    struct async_record *record = keyed_find(heap.async_records, address);
     return record ? empty(record) : (struct async_block){0};
 }
 
@@ -103,7 +82,7 @@ static void count(struct device *device, uintptr_t address, size_t size, CUmemor
 
     size_t peak = account->stats.peak_bytes;
     stats_count_allocation(&account->stats, size);
-    account->stats.bypassed[BYPASS_DISABLED] += !(heap.pooled_kinds & 1U << KIND_ASYNC);
+    account->stats.bypassed[BYPASS_DISABLED] += !is_pooled(KIND_ASYNC);
     async_pool_note(device, from);
     if (account->stats.peak_bytes > peak) {
         async_pool_grown(device);

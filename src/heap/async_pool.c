@@ -82,7 +82,7 @@ static void adjust(struct device *device, size_t bytes_to_keep)
 {
     struct account *account = &device->accounts[KIND_ASYNC];
     size_t threshold = threshold_for(account);
-    bool pooled = heap.pooled_kinds & 1U << KIND_ASYNC;
+    bool pooled = is_pooled(KIND_ASYNC);
     heap_unlock();
 
     pthread_mutex_lock(&heap.settings_lock);
@@ -125,8 +125,7 @@ void async_pool_note(struct device *device, CUmemoryPool from)
 
 void async_pool_grown(struct device *device)
 {
-    if (is_in_use(device))
-        adjust(device, NO_TRIM);
+    adjust(device, NO_TRIM);
 }
 
 /* The driver doesn't tell how long memory has been idle. So the pool keeps what was live at once in

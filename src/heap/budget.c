@@ -1,11 +1,11 @@
 #include "heap/budget.h"
 
 #include "driver/memory.h"
+#include "heap/keyed.h"
 
 struct chunk {
-    uintptr_t address;
+    struct keyed key;
     unsigned held, busy;
-    UT_hash_handle hh;
 };
 
 void budget_open(struct account *account, enum kind kind, int device, size_t memory)
@@ -185,19 +185,8 @@ size_t budget_reclaimable(const struct account *account)
 
 static struct chunk *chunk_at(struct account *account, uintptr_t address)
 {
-    struct chunk *chunk;
-    HASH_FIND(hh, account->chunks, &address, sizeof address, chunk);
-    if (chunk)
-        return chunk;
-    chunk = calloc(1, sizeof *chunk);
-    if (!chunk)
-        return NULL;
-    chunk->address = address;
-    HASH_ADD(hh, account->chunks, address, sizeof address, chunk);
-    if (chunk->hh.tbl)
-        return chunk;
-    free(chunk);
-    return NULL;
+    struct chunk *chunk = keyed_find(account->chunks, address);
+    return chunk ? chunk : keyed_add(&account->chunks, address, sizeof *chunk);
 }
 
 /* What the card loses to the block if it is alone. */
@@ -229,14 +218,13 @@ void budget_remove_held(struct block *block)
     account->held_footprint -= mapped_size(block);
     if (block->chunk) {
         account->chunk_bytes -= DRIVER_CHUNK;
-        HASH_DEL(account->chunks, block->chunk);
-        free(block->chunk);
+        keyed_drop(&account->chunks, &block->chunk->key);
     }
 }
 
 static size_t bytes_in_chunk(const struct block *block)
 {
-    return block->chunk ? round_up(size_of(block), DRIVER_GRAIN) : 0;
+    return shares_chunk(block) ? round_up(size_of(block), DRIVER_GRAIN) : 0;
 }
 
 void budget_add_busy(const struct block *block)
@@ -260,11 +248,11 @@ void budget_remove_busy(const struct block *block)
 void budget_add_lent(const struct block *block)
 {
     block->pool->account->lent_bytes += size_of(block);
-    block->pool->account->busy_chunk_bytes -= block->role == WHOLE ? bytes_in_chunk(block) : 0;
+    block->pool->account->busy_chunk_bytes -= bytes_in_chunk(block);
 }
 
 void budget_remove_lent(const struct block *block)
 {
     block->pool->account->lent_bytes -= size_of(block);
-    block->pool->account->busy_chunk_bytes += block->role == WHOLE ? bytes_in_chunk(block) : 0;
+    block->pool->account->busy_chunk_bytes += bytes_in_chunk(block);
 }

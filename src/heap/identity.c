@@ -58,9 +58,7 @@ bool heap_has_registered(uintptr_t address)
 
 static bool release_if_idle(struct context *context, void *account)
 {
-    struct pool *pool;
-    LL_FOREACH (context->pools, pool)
-        waiting_poll(pool);
+    waiting_poll_all(context);
     struct scope scope = {.context = context, .account = account};
     struct block *block = reclaim_choose(scope);
     if (!block || !launches_hold_if_idle(block->pool))

@@ -1,5 +1,6 @@
 #include "heap/index.h"
 
+#include "heap/keyed.h"
 #include "os/units.h"
 
 #include <search.h>
@@ -13,10 +14,9 @@ struct start {
 };
 
 struct region {
-    uintptr_t address;
+    struct keyed key;
     struct start *starts;
     unsigned count, capacity;
-    UT_hash_handle hh;
 };
 
 /* Ranges that overlap compare equal. */
@@ -37,23 +37,12 @@ static bool belongs_in_tree(const struct block *block)
 
 static struct region *region_of(uintptr_t address)
 {
-    struct region *region;
-    address -= address % REGION;
-    HASH_FIND(hh, heap.regions, &address, sizeof address, region);
-    return region;
+    return keyed_find(heap.regions, address - address % REGION);
 }
 
 static struct region *add_region(uintptr_t address)
 {
-    struct region *region = malloc(sizeof *region);
-    if (!region)
-        return NULL;
-    *region = (struct region){.address = address - address % REGION};
-    HASH_ADD(hh, heap.regions, address, sizeof address, region);
-    if (region->hh.tbl)
-        return region;
-    free(region);
-    return NULL;
+    return keyed_add(&heap.regions, address - address % REGION, sizeof(struct region));
 }
 
 /* The region that emptied last stays, so that a lone block can come and go with no malloc. */
@@ -63,9 +52,8 @@ static void note_empty(struct region *region)
     heap.last_emptied = region;
     if (!previous || previous == region || previous->count > 0)
         return;
-    HASH_DEL(heap.regions, previous);
     free(previous->starts);
-    free(previous);
+    keyed_drop(&heap.regions, &previous->key);
 }
 
 /* How many of the region's blocks start at or below the address. */
@@ -167,7 +155,8 @@ struct block *index_overlapping(uintptr_t address, size_t size)
 void index_visit(void (*visit)(struct block *block, void *argument), void *argument)
 {
     /* A region may go meanwhile, but never the one that the walk is in. */
-    for (struct region *region = heap.regions; region; region = region->hh.next)
+    for (struct region *region = (struct region *)heap.regions; region;
+         region = region->key.hh.next)
         for (unsigned rank = region->count; rank > 0; rank--)
             visit(region->starts[rank - 1].block, argument);
 }

@@ -106,11 +106,10 @@ static void tend_pool(struct pool *pool, struct round *round)
 
 static bool tend(struct context *context, void *round)
 {
-    struct pool *pool;
-    LL_FOREACH (context->pools, pool)
-        waiting_poll(pool);
+    waiting_poll_all(context);
     if (context->pools || needs_measuring(&context->device->accounts[KIND_ASYNC]))
         measure(context, round);
+    struct pool *pool;
     LL_FOREACH (context->pools, pool)
         tend_pool(pool, round);
     return !heap.exiting;

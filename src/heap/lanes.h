@@ -10,7 +10,7 @@
  * as live, and a lane hands out no more than it has such credit for. Before the heap counts a new
  * peak, it takes all credit back.
  *
- * A lane has a lock of its own, which comes after the heap's. Only a recall ever contends for it.
+ * A lane has a lock of its own, which comes after the heap's. Only the heap ever contends for it.
  */
 #pragma once
 

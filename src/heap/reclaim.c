@@ -49,6 +49,14 @@ struct block *reclaim_due(const struct pool *pool)
     return decayed ? (struct block *)oldest : NULL;
 }
 
+void reclaim_memory(const struct pool *pool, bool registered, uintptr_t address, size_t size)
+{
+    if (registered)
+        driver_unregister(pool->context->handle, address, size);
+    else
+        driver_release(pool->context->handle, pool->kind, address);
+}
+
 void reclaim_block(struct block *block)
 {
     struct pool *pool = block->pool;
@@ -60,10 +68,7 @@ void reclaim_block(struct block *block)
 
     uint64_t began = heap_unlock_for_driver();
     /* If this fails, so has the context. The driver's memory goes when that does. */
-    if (block->registered)
-        driver_unregister(pool->context->handle, block->address, size_of(block));
-    else
-        driver_release(pool->context->handle, pool->kind, block->address);
+    reclaim_memory(pool, block->registered, block->address, size_of(block));
     heap_lock_after_driver(pool->account, began);
 
     blocks_delete(block);

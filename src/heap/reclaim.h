@@ -20,6 +20,9 @@ struct block *reclaim_choose(struct scope scope);
 /* An idle block of the pool's kind and context that is over a limit or has decayed, or NULL. */
 struct block *reclaim_due(const struct pool *pool);
 
+/* Gives back memory that no record lists. Call it unlocked, from inside the context. */
+void reclaim_memory(const struct pool *pool, bool registered, uintptr_t address, size_t size);
+
 /* The rest may unlock. */
 
 /* Like reclaim_choose(), but it takes lent and waiting blocks too, and may wait for the GPU. */

@@ -44,7 +44,7 @@ struct account {
     size_t rounding;
     size_t held_footprint, busy_footprint;
     size_t chunk_bytes, busy_chunk_bytes; /* of the shared chunks, and of busy blocks in them */
-    struct chunk *chunks;
+    struct keyed *chunks;
 };
 
 struct async_pool {
@@ -161,12 +161,13 @@ struct heap {
     struct slab_block *initial_slab;
     bool initial_tried;
 
-    struct region *regions, *last_emptied; /* the index */
+    struct keyed *regions; /* the index */
+    struct region *last_emptied;
     void *by_range;
     uint64_t turn; /* counts the blocks that have become idle */
     uint64_t last_serial, last_serial_before_fork;
 
-    struct async_record *async_records;
+    struct keyed *async_records;
     unsigned async_records_in_use; /* when the others were last dropped */
     pthread_mutex_t settings_lock; /* of stream-ordered pools; never held with the other */
     struct claim *claims;
@@ -198,6 +199,16 @@ static inline size_t size_of(const struct block *block)
 static inline bool is_freed(const struct block *block)
 {
     return block->state == WAITING || block->state == IDLE;
+}
+
+static inline bool shares_chunk(const struct block *block)
+{
+    return block->role == WHOLE && block->chunk;
+}
+
+static inline bool is_pooled(enum kind kind)
+{
+    return heap.pooled_kinds & 1U << kind;
 }
 
 static inline uint64_t device_bit(const struct device *device)

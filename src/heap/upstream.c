@@ -58,10 +58,7 @@ static CUresult reserve(struct order order, size_t size, struct block **block)
         return CUDA_SUCCESS;
     }
     heap_unlock();
-    if (registered)
-        driver_unregister(pool->context->handle, address, size);
-    else
-        driver_release(pool->context->handle, pool->kind, address);
+    reclaim_memory(pool, registered, address, size);
     heap_lock();
     return CUDA_ERROR_OUT_OF_MEMORY;
 }

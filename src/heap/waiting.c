@@ -57,7 +57,7 @@ void waiting_add(struct block *block, uint64_t fence)
     /* A recalled block may have an earlier fence, and the queue must stay in order. */
     block->entry.turn = pool->waiting ? larger(fence, fence_of(pool->waiting->prev)) : fence;
     DL_APPEND(pool->waiting, &block->entry.item);
-    pool->waiting_in_chunks += block->role == WHOLE && block->chunk;
+    pool->waiting_in_chunks += shares_chunk(block);
     pool->waiting_bytes += size_of(block);
     pool->account->waiting_bytes += size_of(block);
 }
@@ -65,7 +65,7 @@ void waiting_add(struct block *block, uint64_t fence)
 void waiting_remove(struct block *block)
 {
     DL_DELETE(block->pool->waiting, &block->entry.item);
-    block->pool->waiting_in_chunks -= block->role == WHOLE && block->chunk;
+    block->pool->waiting_in_chunks -= shares_chunk(block);
     block->pool->waiting_bytes -= size_of(block);
     block->pool->account->waiting_bytes -= size_of(block);
 }
@@ -108,6 +108,13 @@ void waiting_poll(struct pool *pool)
     pool->launches_at_poll = heap.launches_begun;
     if (pool->waiting)
         advance(pool, fences_poll, fence_of(pool->waiting->prev));
+}
+
+void waiting_poll_all(struct context *context)
+{
+    struct pool *pool;
+    LL_FOREACH (context->pools, pool)
+        waiting_poll(pool);
 }
 
 void waiting_after_free(struct pool *pool, size_t size)

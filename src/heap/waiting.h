@@ -23,6 +23,7 @@ void waiting_remove(struct block *block);
 
 /* Makes idle what the GPU has finished with. It never waits for the GPU. */
 void waiting_poll(struct pool *pool);
+void waiting_poll_all(struct context *context);
 
 /* Follows the free of `size` bytes: keeps the events coming, and the queue within its limit. */
 void waiting_after_free(struct pool *pool, size_t size);

@@ -12,7 +12,7 @@
 #define HUGE_PAGE (2 * MIB)
 #define SMALLEST_PAGE (4 * KIB)
 
-/* The kernel's time goes into clearing the pages, which more threads than this don't speed up. */
+/* The kernel's time goes into clearing the pages, which threads can share. */
 enum { MOST_THREADS = 16, HUGE_PAGES_FOR_A_THREAD = 4 };
 
 struct job {
