@@ -39,6 +39,9 @@ struct options {
     enum pin_mode pin;
     struct amount release_threshold; /* the same */
     unsigned async_reuse;            /* a bit for each enum reuse, or DRIVERS_REUSE */
+    char trace[PATH_MAX];            /* with its % fields; empty for none */
+    size_t trace_limit;              /* or UNLIMITED */
+    bool check, time_calls;
 };
 
 struct option_syntax {

@@ -144,6 +144,39 @@ static bool parse_pin(const char *text, void *field)
     return parse_choice(text, spellings, 2, field);
 }
 
+static bool parse_switch(const char *text, void *field)
+{
+    if (!is_one_of(text, YES " " NO))
+        return false;
+    *(bool *)field = is_one_of(text, YES);
+    return true;
+}
+
+static bool parse_trace(const char *text, void *field)
+{
+    /* Binary records would garble a program's own output. */
+    if (is_one_of(text, "stdout stderr -"))
+        return false;
+    snprintf(field, PATH_MAX, "%s",
+             is_one_of(text, NO)    ? ""
+             : is_one_of(text, YES) ? "cupool-%p.trace"
+                                    : text);
+    return true;
+}
+
+static bool parse_file_size(const char *text, void *field)
+{
+    struct amount limit;
+    if (!parse_limit(text, &limit) || limit.percent != 0)
+        return false;
+    *(size_t *)field = limit.bytes;
+    return true;
+}
+
+static const struct option_syntax on_or_off = {parse_switch, "a switch", "on or off"};
+static const struct option_syntax trace = {parse_trace, "a file name",
+                                           "off, on, or a path such as app-%p.trace"};
+static const struct option_syntax file_size = {parse_file_size, "a file size", "100M, 4G or none"};
 static const struct option_syntax kinds = {parse_kinds, "a list of kinds",
                                            "all, none, or some of device,pinned,managed,async"};
 static const struct option_syntax target = {parse_target, "a destination",
@@ -197,5 +230,13 @@ const struct option_row option_table[] = {
            "What the default pool of cudaMallocAsync keeps across a synchronization."),
     OPTION("ASYNC_REUSE", async_reuse, "driver", reuse,
            "When that pool may reuse memory across streams."),
+    OPTION("TRACE", trace, "off", trace,
+           "The file that gets each allocation and free, with its call stack."),
+    OPTION("TRACE_LIMIT", trace_limit, "1G", file_size,
+           "The size at which the trace stops."),
+    OPTION("CHECK", check, "off", on_or_off,
+           "Whether to look for overruns, writes after free and double frees."),
+    OPTION("TIME_CALLS", time_calls, "off", on_or_off,
+           "Whether the report has the time spent in allocation and free calls."),
     {0},
 };
