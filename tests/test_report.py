@@ -131,6 +131,14 @@ class Text(harness.TestCase):
         self.assertEqual(rows["not pooled: capture"], ["0", "0", "1"])
         self.assertNotIn("destroyed by a reset", rows)
 
+    def test_the_time_in_calls_is_there_only_when_measured(self):
+        timed = {"CUPOOL_TIME_CALLS": "on"}
+        self.assertIs(type(harness.run_with_report(KNOWN, env=timed).report["call_seconds"]), float)
+        self.assertNotIn("call_seconds", harness.run_with_report(KNOWN).report)
+        line = r"\n  time in allocation and free calls +\d+\.\d m?s\n"
+        self.assertRegex(harness.run(KNOWN, env=timed).err, line)
+        self.assertNotRegex(harness.run(KNOWN).err, line)
+
     def test_a_command_line_stays_text(self):
         words = [
             b"",

@@ -9,6 +9,7 @@
 #include "heap/lanes.h"
 #include "heap/slabs.h"
 #include "heap/waiting.h"
+#include "trace/nvtx.h"
 
 static bool covers(struct scope scope, const struct pool *pool)
 {
@@ -51,12 +52,14 @@ struct block *reclaim_due(const struct pool *pool)
 
 void reclaim_memory(const struct pool *pool, bool registered, uintptr_t address, size_t size)
 {
+    nvtx_begin("release: %s, %zu bytes", kind_name(pool->kind), size);
     if (pool->upstream)
         pool->upstream->deallocate(pool->upstream->self, address, size);
     else if (registered)
         driver_unregister(pool->context->handle, address, size);
     else
         driver_release(pool->context->handle, pool->kind, address);
+    nvtx_end();
 }
 
 void reclaim_block(struct block *block)
@@ -136,15 +139,31 @@ bool reclaim_room(const struct account *account, size_t size)
     return true;
 }
 
+/* Begins the range of a flush, or with NULL ends it. May unlock. */
+static void mark_flush(const char *what)
+{
+    if (!nvtx_is_on())
+        return;
+    heap_unlock();
+    if (what)
+        nvtx_begin("flush: %s", what);
+    else
+        nvtx_end();
+    heap_lock();
+}
+
 void reclaim_account(const struct account *account)
 {
+    mark_flush(kind_name(account->stats.kind));
     while (reclaim_more((struct scope){.account = account}) || slabs_give_up_kept(account))
         continue;
+    mark_flush(NULL);
 }
 
 void reclaim_squeeze(struct device *device)
 {
     heap.squeezing++;
+    mark_flush("all kinds");
     while (reclaim_more((struct scope){.device = device}))
         continue;
     const struct device *each;
@@ -152,6 +171,7 @@ void reclaim_squeeze(struct device *device)
         if ((!device || each == device) && each->accounts[KIND_DEVICE].initial_slab)
             reclaim_account(&each->accounts[KIND_DEVICE]);
     async_pool_flush(device);
+    mark_flush(NULL);
 }
 
 void reclaim_unsqueeze(void)

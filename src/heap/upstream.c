@@ -9,6 +9,7 @@
 #include "heap/slabs.h"
 #include "os/host_memory.h"
 #include "os/message.h"
+#include "trace/nvtx.h"
 
 struct order {
     struct pool *pool;
@@ -21,6 +22,7 @@ static CUresult ask_driver(const struct pool *pool, size_t size, bool *registere
                            uintptr_t *address)
 {
     uint64_t began = heap_unlock_for_driver();
+    nvtx_begin("miss: %s, %zu bytes", kind_name(pool->kind), size);
     CUresult result =
         *registered ? driver_register(pool->flags, size, address) : CUDA_ERROR_NOT_SUPPORTED;
     if (result == CUDA_ERROR_NOT_SUPPORTED) {
@@ -28,6 +30,7 @@ static CUresult ask_driver(const struct pool *pool, size_t size, bool *registere
         result = pool->upstream ? pool->upstream->allocate(pool->upstream->self, size, address)
                                 : driver_allocate(pool->kind, pool->flags, size, address);
     }
+    nvtx_end();
     heap_lock_after_driver(pool->account, began);
     return result;
 }

@@ -2,8 +2,10 @@
 
 #include "api/start.h"
 #include "heap/heap.h"
+#include "hook/watch.h"
 #include "os/units.h"
-#include "report/report.h"
+#include "report/dumps.h"
+#include "trace/nvtx.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -18,6 +20,7 @@ static atomic_bool reached_cuda;
 static void after_fork_in_child(void)
 {
     reached_cuda = false;
+    watch_call_time = 0;
 }
 
 static void start(void)
@@ -35,21 +38,33 @@ void lifetime_start(void)
     pthread_once(&once, start);
 }
 
+static struct report present_report(void)
+{
+    struct report report = {
+        .process = &process, .timed = options.time_calls, .call_time = watch_call_time};
+    report.pools = heap_stats(&report.pool_count);
+    return report;
+}
+
 void lifetime_reached_cuda(void)
 {
-    if (!atomic_exchange(&reached_cuda, true))
-        process_describe(&process, loaded_at);
+    if (atomic_exchange(&reached_cuda, true))
+        return;
+    int programs_errno = errno;
+    process_describe(&process, loaded_at);
+    dumps_start(&options, report_prepare(&options.stats, &process), present_report);
+    /* Not in start(): a tool that calls CUDA as it attaches would wait there for itself. */
+    nvtx_start();
+    errno = programs_errno;
 }
 
 static void deliver_report(int status, void *unused)
 {
     (void)status;
     (void)unused;
-    struct report report = {.process = &process};
-    struct stats *pools = heap_stats(&report.pool_count);
-    report.pools = pools;
-    report_deliver(&report, &options.stats);
-    free(pools);
+    struct report report = present_report();
+    report_deliver(&report);
+    free(report.pools);
 }
 
 __attribute__((constructor)) static void note_load(void)

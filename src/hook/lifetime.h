@@ -5,5 +5,5 @@
 /* Reads the options and starts the heap, once. */
 void lifetime_start(void);
 
-/* The driver works in this process, so there will be a report. */
+/* The driver works in this process, so there will be reports, and ranges for a profiler. */
 void lifetime_reached_cuda(void);

@@ -29,6 +29,8 @@ struct report_target {
 struct options {
     unsigned pools; /* a bit for each enum kind */
     struct report_target stats;
+    int stats_signal;                         /* or 0 */
+    uint64_t stats_interval;                  /* or NEVER or AUTOMATIC */
     struct amount device_limit, pinned_limit; /* or UNLIMITED bytes */
     struct amount cache_limit;                /* or UNLIMITED or AUTOMATIC bytes */
     struct amount slack, headroom, device_initial, pinned_initial;

@@ -1,5 +1,7 @@
 /* The options, and the values that each one takes. */
 #include "options/options.h"
+#include "options/signals.h"
+#include "os/units.h"
 #include "stats/stats.h"
 
 #include <stdio.h>
@@ -126,6 +128,26 @@ static bool parse_delay(const char *text, void *field)
     return true;
 }
 
+/* Each report takes the heap's lock and a file system's time, so there is a floor. */
+static bool parse_interval(const char *text, void *field)
+{
+    uint64_t interval = is_one_of(text, "auto") ? AUTOMATIC : NEVER;
+    if (!is_one_of(text, "auto never " NO) && !parse_duration(text, &interval))
+        return false;
+    if (interval > 0 && interval < 100 * MILLISECOND)
+        return false;
+    *(uint64_t *)field = interval == 0 ? NEVER : interval;
+    return true;
+}
+
+static bool parse_signal(const char *text, void *field)
+{
+    if (!is_one_of(text, NO))
+        return parse_spare_signal(text, field);
+    *(int *)field = 0;
+    return true;
+}
+
 static bool parse_fill(const char *text, void *field)
 {
     static const char *const spellings[] = {"none off no false", "zero zeros zeroes", "junk nan"};
@@ -187,6 +209,11 @@ static const struct option_syntax limit = {parse_limit, "a size above zero",
 static const struct option_syntax allowance = {parse_allowance, "a size",
                                                "0, 512M, 1.5G, 10%, auto or unlimited"};
 static const struct option_syntax delay = {parse_delay, "a duration", "500ms, 10s, 2min or never"};
+static const struct option_syntax interval = {parse_interval, "a duration of 100ms or more",
+                                              "500ms, 10s, 2min, auto or never"};
+static const struct option_syntax spare_signal = {
+    parse_signal, "a signal that can be spared",
+    "USR1, USR2, HUP, QUIT, URG, WINCH, PWR, RTMIN+3 or none"};
 static const struct option_syntax fill = {parse_fill, "a fill", "none, zero or junk"};
 
 static const struct option_syntax free_mode = {parse_free, "a way to free", "sync or deferred"};
@@ -203,6 +230,10 @@ const struct option_row option_table[] = {
            "The kinds of memory to pool. The others are only counted."),
     OPTION("STATS", stats, "auto", target,
            "Where the report goes. The default is stderr, from rank 0 only."),
+    OPTION("STATS_INTERVAL", stats_interval, "auto", interval,
+           "How often a running job writes its report. The default is 5s for a file, else never."),
+    OPTION("STATS_SIGNAL", stats_signal, "none", spare_signal,
+           "The signal that makes a running job write its report."),
     OPTION("DEVICE_LIMIT", device_limit, "none", limit,
            "Most device memory to reserve on each GPU. Past it, allocation fails."),
     OPTION("PINNED_LIMIT", pinned_limit, "none", limit,
@@ -232,8 +263,7 @@ const struct option_row option_table[] = {
            "When that pool may reuse memory across streams."),
     OPTION("TRACE", trace, "off", trace,
            "The file that gets each allocation and free, with its call stack."),
-    OPTION("TRACE_LIMIT", trace_limit, "1G", file_size,
-           "The size at which the trace stops."),
+    OPTION("TRACE_LIMIT", trace_limit, "1G", file_size, "The size at which the trace stops."),
     OPTION("CHECK", check, "off", on_or_off,
            "Whether to look for overruns, writes after free and double frees."),
     OPTION("TIME_CALLS", time_calls, "off", on_or_off,

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdbool.h>
+#include <string.h>
 
 /* Keys may be added within a version, never changed. */
 enum { JSON_VERSION = 1 };
@@ -15,7 +16,7 @@ enum unit { COUNT, BYTES, TIME, SHARE_OF_ALLOCATIONS };
 
 struct field {
     const char *key;
-    const char *label;
+    const char *label; /* one that ends in a space is completed by "now" or "at exit" */
     size_t offset;
     enum unit unit;
     bool rare; /* the text leaves it out while it is zero */
@@ -31,12 +32,12 @@ static const struct field fields[] = {
     {"hit_rate", "hit rate", AT(hits), SHARE_OF_ALLOCATIONS, false},
     {"cumulative_bytes", "cumulative", AT(cumulative_bytes), BYTES, false},
     {"peak_bytes", "peak live", AT(peak_bytes), BYTES, false},
-    {"live_bytes", "live at exit", AT(live_bytes), BYTES, false},
-    {"live_count", "blocks live at exit", AT(live_count), COUNT, false},
+    {"live_bytes", "live ", AT(live_bytes), BYTES, false},
+    {"live_count", "blocks live ", AT(live_count), COUNT, false},
     {"destroyed_bytes", "destroyed by a reset", AT(destroyed_bytes), BYTES, true},
     {"destroyed_count", "blocks destroyed by a reset", AT(destroyed_count), COUNT, true},
     {"peak_reserved_bytes", "peak reserved", AT(peak_reserved_bytes), BYTES, false},
-    {"reserved_bytes", "reserved at exit", AT(reserved_bytes), BYTES, false},
+    {"reserved_bytes", "reserved ", AT(reserved_bytes), BYTES, false},
     {"driver_seconds", "time in the driver", AT(driver_time), TIME, false},
     {0},
 };
@@ -83,7 +84,8 @@ static void format_for_text(char *cell, uint64_t value, enum unit unit)
         snprintf(cell, CELL_SIZE, "%" PRIu64, value);
 }
 
-static void emit_row(FILE *out, const struct field *field, const struct stats *pools, size_t count)
+static void emit_row(FILE *out, const struct field *field, const struct stats *pools, size_t count,
+                     const char *moment)
 {
     bool shown = !field->rare;
     for (size_t i = 0; i < count; i++)
@@ -91,7 +93,9 @@ static void emit_row(FILE *out, const struct field *field, const struct stats *p
     if (!shown)
         return;
 
-    fprintf(out, "  %-*s", LABEL_WIDTH, field->label);
+    int length = (int)strlen(field->label);
+    fprintf(out, "  %s%-*s", field->label, LABEL_WIDTH - length,
+            field->label[length - 1] == ' ' ? moment : "");
     for (size_t i = 0; i < count; i++) {
         char cell[CELL_SIZE];
         format_for_text(cell, value_of(&pools[i], field), field->unit);
@@ -103,7 +107,7 @@ static void emit_row(FILE *out, const struct field *field, const struct stats *p
     fputc('\n', out);
 }
 
-static void emit_table(FILE *out, const struct stats *pools, size_t count)
+static void emit_table(FILE *out, const struct stats *pools, size_t count, const char *moment)
 {
     char cell[CELL_SIZE];
     fprintf(out, "  %*s", LABEL_WIDTH, "");
@@ -117,11 +121,11 @@ static void emit_table(FILE *out, const struct stats *pools, size_t count)
     fputc('\n', out);
 
     for (const struct field *field = fields; field->key; field++)
-        emit_row(out, field, pools, count);
+        emit_row(out, field, pools, count, moment);
     for (enum bypass reason = BYPASS_NONE + 1; reason < BYPASS_COUNT; reason++) {
         snprintf(cell, sizeof cell, "not pooled: %s", bypass_name(reason));
         struct field field = {NULL, cell, AT(bypassed) + reason * sizeof(uint64_t), COUNT, true};
-        emit_row(out, &field, pools, count);
+        emit_row(out, &field, pools, count, moment);
     }
 }
 
@@ -138,10 +142,17 @@ void emit_text(FILE *out, const struct report *report)
         fprintf(out, ", rank %d", process->rank);
     fputs(" on ", out);
     quote_for_shell(out, process->host);
-    fputs(report->pool_count > 0 ? ")\n" : ") made no allocation that cupool serves\n", out);
+    fputs(report->running ? ", still running)" : ")", out);
+    fputs(report->pool_count > 0 ? "\n" : " made no allocation that cupool serves\n", out);
 
     for (size_t first = 0; first < report->pool_count; first += COLUMNS)
-        emit_table(out, report->pools + first, smaller(COLUMNS, report->pool_count - first));
+        emit_table(out, report->pools + first, smaller(COLUMNS, report->pool_count - first),
+                   report->running ? "now" : "at exit");
+    if (report->timed) {
+        char cell[CELL_SIZE];
+        format_for_text(cell, report->call_time, TIME);
+        fprintf(out, "  time in allocation and free calls %8s\n", cell);
+    }
 }
 
 static void emit_json_index(FILE *out, const char *key, int index)
@@ -152,6 +163,11 @@ static void emit_json_index(FILE *out, const char *key, int index)
         fprintf(out, "\"%s\": %d", key, index);
 }
 
+static void emit_json_seconds(FILE *out, uint64_t time)
+{
+    fprintf(out, "%" PRIu64 ".%09" PRIu64, time / SECOND, time % SECOND);
+}
+
 static void emit_json_pool(FILE *out, const struct stats *pool)
 {
     fprintf(out, "\n    {\n      \"kind\": \"%s\",\n      ", kind_name(pool->kind));
@@ -160,7 +176,7 @@ static void emit_json_pool(FILE *out, const struct stats *pool)
         uint64_t value = value_of(pool, field);
         fprintf(out, ",\n      \"%s\": ", field->key);
         if (field->unit == TIME)
-            fprintf(out, "%" PRIu64 ".%09" PRIu64, value / SECOND, value % SECOND);
+            emit_json_seconds(out, value);
         else if (field->unit == SHARE_OF_ALLOCATIONS)
             fprintf(out, "%" PRIu64 ".%06" PRIu64, value / 1000000, value % 1000000);
         else
@@ -181,6 +197,11 @@ void emit_json(FILE *out, const struct report *report)
     emit_json_index(out, "rank", process->rank);
     fputs(",\n  \"command\": ", out);
     quote_for_json(out, command_of(process));
+    fprintf(out, ",\n  \"final\": %s", report->running ? "false" : "true");
+    if (report->timed) {
+        fputs(",\n  \"call_seconds\": ", out);
+        emit_json_seconds(out, report->call_time);
+    }
     fputs(",\n  \"pools\": [", out);
     for (size_t i = 0; i < report->pool_count; i++) {
         fputs(i > 0 ? "," : "", out);

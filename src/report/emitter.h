@@ -5,12 +5,16 @@
 #include "report/process.h"
 #include "stats/stats.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 
 struct report {
     const struct process *process;
-    const struct stats *pools;
+    struct stats *pools;
     size_t pool_count;
+    bool running;       /* the process goes on, so this is not its final report */
+    bool timed;         /* whether call_time was measured */
+    uint64_t call_time; /* in allocation and free calls, summed over threads */
 };
 
 void emit_text(FILE *out, const struct report *report);

@@ -3,6 +3,7 @@
 #include "stats/stats.h"
 #include "support/unit_test.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +53,8 @@ TEST(the_defaults_are_the_documented_ones)
     assert_int_equal(amount_of(options.headroom, 1000), 50);
     assert_int_equal(options.decay, 10 * SECOND);
     assert_int_equal(options.fill, FILL_NONE);
+    assert_int_equal(options.stats_interval, AUTOMATIC);
+    assert_int_equal(options.stats_signal, 0);
 }
 
 TEST(a_size_may_be_spelled_in_many_ways)
@@ -103,6 +106,47 @@ TEST(a_duration_may_be_spelled_in_many_ways)
     assert_int_equal(options.decay, NEVER);
     read_with("CUPOOL_DECAY", "1,5s");
     assert_one_line_with("CUPOOL_DECAY", "500ms, 10s");
+}
+
+TEST(an_interval_has_a_floor)
+{
+    read_with("CUPOOL_STATS_INTERVAL", "0.1 S");
+    assert_int_equal(options.stats_interval, 100 * MILLISECOND);
+    FOR_EACH (value, "Never", "off", "0", "0s") {
+        read_with("CUPOOL_STATS_INTERVAL", *value);
+        assert_string_equal(complaint, "");
+        assert_int_equal(options.stats_interval, NEVER);
+    }
+    FOR_EACH (value, "99ms", "0.001", "-5", "often") {
+        read_with("CUPOOL_STATS_INTERVAL", *value);
+        assert_one_line_with("CUPOOL_STATS_INTERVAL", "100ms or more");
+        assert_int_equal(options.stats_interval, AUTOMATIC);
+    }
+}
+
+TEST(a_signal_may_be_spelled_in_many_ways)
+{
+    FOR_EACH (value, "USR1", "SIGUSR1", "usr1", "SigUsr1\r", "10", "-USR1", "-10") {
+        read_with("CUPOOL_STATS_SIGNAL", *value);
+        assert_string_equal(complaint, "");
+        assert_int_equal(options.stats_signal, SIGUSR1);
+    }
+    FOR_EACH (value, "RTMIN+3", "sigrtmin+3", "RTMAX-27", "37") {
+        read_with("CUPOOL_STATS_SIGNAL", *value);
+        assert_int_equal(options.stats_signal, SIGRTMIN + 3);
+    }
+    read_with("CUPOOL_STATS_SIGNAL", "SIGRTMAX");
+    assert_int_equal(options.stats_signal, SIGRTMAX);
+}
+
+TEST(a_signal_that_can_not_be_spared_is_refused)
+{
+    FOR_EACH (value, "KILL", "9", "SIGSTOP", "segv", "TERM", "INT", "CHLD", "32", "65", "RTMIN+31",
+              "RTMIN-1", "RTMAX+1", "USR", "SIG", "-", "10x") {
+        read_with("CUPOOL_STATS_SIGNAL", *value);
+        assert_one_line_with("CUPOOL_STATS_SIGNAL", "USR1, USR2");
+        assert_int_equal(options.stats_signal, 0);
+    }
 }
 
 TEST(kinds_are_a_list)
@@ -206,6 +250,9 @@ int main(void)
         cmocka_unit_test(a_bad_size_gets_one_line_and_the_default),
         cmocka_unit_test(a_value_past_the_limit_is_refused),
         cmocka_unit_test(a_duration_may_be_spelled_in_many_ways),
+        cmocka_unit_test(an_interval_has_a_floor),
+        cmocka_unit_test(a_signal_may_be_spelled_in_many_ways),
+        cmocka_unit_test(a_signal_that_can_not_be_spared_is_refused),
         cmocka_unit_test(kinds_are_a_list),
         cmocka_unit_test(a_mode_is_one_word),
         cmocka_unit_test(reuse_policies_are_a_list),

@@ -1,0 +1,3 @@
+#include "hook/watch.h"
+
+_Atomic uint64_t watch_call_time;

@@ -1,0 +1,30 @@
+/* A regular file that one process keeps replacing, while others may have been given the same path.
+ *
+ * Each version is written beside the file and renamed over it, so a reader gets a whole one. Where
+ * a new file can't stand in for the old, the old is overwritten.
+ *
+ * A file is another process's if that has it locked, or has written it since this one started. The
+ * lock is kept by a mapping and not by a descriptor, which the program could close or a forked
+ * child could keep. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+/* Which file is this process's. It starts as zeros. */
+struct file_claim {
+    struct stat file;
+    void *mapping;
+};
+
+static inline bool file_is_same(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+/* Returns 0, EEXIST if the file is another process's, or the errno value that stopped the write.
+ * `started` is on the real-time clock. */
+int file_replace(const char *path, const char *text, size_t length, uint64_t started,
+                 struct file_claim *claim);
