@@ -38,7 +38,9 @@ endif()
 # Everything below the hooks.
 file(GLOB core_sources CONFIGURE_DEPENDS
   src/driver/*.c src/heap/*.c src/options/*.c src/os/*.c src/pool/*.c src/report/*.c src/stats/*.c
-  src/trace/*.c)
+  src/trace/*.c src/driver/*.S)
+set_source_files_properties(src/driver/scan_ptx.S PROPERTIES
+                            OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/find_damage.ptx)
 list(FILTER core_sources EXCLUDE REGEX "/driver/modules\\.c$") # the analyzer's
 add_library(cupool_core STATIC ${core_sources})
 target_link_libraries(cupool_core PUBLIC cupool_settings)

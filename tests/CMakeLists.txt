@@ -100,7 +100,7 @@ if(CMAKE_CROSSCOMPILING)
   return()
 endif()
 
-foreach(name parity report churn resources examples)
+foreach(name parity report dumps nvtx churn resources examples)
   add_python_test(${name} sim)
 endforeach()
 
@@ -137,7 +137,7 @@ add_python_test(parity sim_old)
 add_python_test(package sim)
 add_python_test(run sim)
 add_python_test(rules sim)
-foreach(name hooks parity report churn resources examples rules)
+foreach(name hooks parity report dumps nvtx churn resources examples rules)
   add_python_test(${name} gpu)
 endforeach()
 

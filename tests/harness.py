@@ -61,6 +61,8 @@ def run(command, preload=(LIBRARY,), env=None, driver=DRIVER, timeout=120, **opt
         for name, value in os.environ.items()
         if not name.startswith(("CUPOOL_", *RANK_VARIABLES))
     }
+    # Many programs here run out of memory on purpose, and their stderr is compared.
+    inherited["CUPOOL_OOM_MESSAGE"] = "off"
     if EMULATOR:
         guest = [word for name, value in loader.items() for word in ("-E", f"{name}={value}")]
         # qemu is slow to map a large card, or fails to.

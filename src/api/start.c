@@ -5,6 +5,7 @@
 #include "driver/library.h"
 #include "driver/load.h"
 #include "heap/heap.h"
+#include "trace/nvtx.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -32,6 +33,7 @@ static void start_heap(void)
     options_read(&options);
     options.pools = 0;
     options.free = FREE_SYNC;
+    options.check = false;
     driver_open(dlsym);
     heap_start(&options);
 }
@@ -47,6 +49,7 @@ cupool_status start_driver(void)
         return status;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_heap);
+    nvtx_start();
     if (!driver_has_ids())
         return cupool_fail(CUPOOL_ERROR_NOT_SUPPORTED,
                            "memory resources need a driver for CUDA 12.0 or later");

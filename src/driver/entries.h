@@ -5,56 +5,62 @@
 #include <cuda.h>
 #include <stdatomic.h>
 
-#define DRIVER_ENTRIES(ENTRY)                                                     \
-    ENTRY(cuCtxGetCacheConfig, CUfunc_cache *)                                    \
-    ENTRY(cuCtxGetCurrent, CUcontext *)                                           \
-    ENTRY(cuCtxGetDevice, CUdevice *)                                             \
-    ENTRY(cuCtxPopCurrent_v2, CUcontext *)                                        \
-    ENTRY(cuCtxPushCurrent_v2, CUcontext)                                         \
-    ENTRY(cuCtxSynchronize, void)                                                 \
-    ENTRY(cuDeviceGetAttribute, int *, CUdevice_attribute, CUdevice)              \
-    ENTRY(cuDeviceGetCount, int *)                                                \
-    ENTRY(cuDeviceGetDefaultMemPool, CUmemoryPool *, CUdevice)                    \
-    ENTRY(cuDevicePrimaryCtxGetState, CUdevice, unsigned *, int *)                \
-    ENTRY(cuDevicePrimaryCtxRelease_v2, CUdevice)                                 \
-    ENTRY(cuDevicePrimaryCtxRetain, CUcontext *, CUdevice)                        \
-    ENTRY(cuDeviceTotalMem_v2, size_t *, CUdevice)                                \
-    ENTRY(cuEventCreate, CUevent *, unsigned)                                     \
-    ENTRY(cuEventDestroy_v2, CUevent)                                             \
-    ENTRY(cuEventQuery, CUevent)                                                  \
-    ENTRY(cuEventRecord, CUevent, CUstream)                                       \
-    ENTRY(cuEventSynchronize, CUevent)                                            \
-    ENTRY(cuGetErrorName, CUresult, const char **)                                \
-    ENTRY(cuMemAllocFromPoolAsync, CUdeviceptr *, size_t, CUmemoryPool, CUstream) \
-    ENTRY(cuMemAllocManaged, CUdeviceptr *, size_t, unsigned)                     \
-    ENTRY(cuMemAlloc_v2, CUdeviceptr *, size_t)                                   \
-    ENTRY(cuMemFreeAsync, CUdeviceptr, CUstream)                                  \
-    ENTRY(cuMemFreeHost, void *)                                                  \
-    ENTRY(cuMemFree_v2, CUdeviceptr)                                              \
-    ENTRY(cuMemGetAddressRange_v2, CUdeviceptr *, size_t *, CUdeviceptr)          \
-    ENTRY(cuMemGetInfo_v2, size_t *, size_t *)                                    \
-    ENTRY(cuMemHostAlloc, void **, size_t, unsigned)                              \
-    ENTRY(cuMemHostRegister_v2, void *, size_t, unsigned)                         \
-    ENTRY(cuMemHostUnregister, void *)                                            \
-    ENTRY(cuMemPoolCreate, CUmemoryPool *, const CUmemPoolProps *)                \
-    ENTRY(cuMemPoolDestroy, CUmemoryPool)                                         \
-    ENTRY(cuMemPoolGetAttribute, CUmemoryPool, CUmemPool_attribute, void *)       \
-    ENTRY(cuMemPoolSetAttribute, CUmemoryPool, CUmemPool_attribute, void *)       \
-    ENTRY(cuMemPoolTrimTo, CUmemoryPool, size_t)                                  \
-    ENTRY(cuMemsetD8Async, CUdeviceptr, unsigned char, size_t, CUstream)          \
-    ENTRY(cuPointerGetAttribute, void *, CUpointer_attribute, CUdeviceptr)        \
-    ENTRY(cuStreamAttachMemAsync, CUstream, CUdeviceptr, size_t, unsigned)        \
-    ENTRY(cuStreamCreate, CUstream *, unsigned)                                   \
-    ENTRY(cuStreamDestroy_v2, CUstream)                                           \
-    ENTRY(cuStreamGetCtx, CUstream, CUcontext *)                                  \
-    ENTRY(cuStreamIsCapturing, CUstream, CUstreamCaptureStatus *)                 \
-    ENTRY(cuStreamSynchronize, CUstream)                                          \
-    ENTRY(cuStreamWaitEvent, CUstream, CUevent, unsigned)                         \
-    ENTRY(cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode *)               \
-    /* Optional: new in CUDA 12.0, 12.4 and 12.5. */                              \
-    ENTRY(cuCtxGetId, CUcontext, unsigned long long *)                            \
-    ENTRY(cuStreamGetId, CUstream, unsigned long long *)                          \
-    ENTRY(cuStreamGetGreenCtx, CUstream, void **)                                 \
+#define DRIVER_ENTRIES(ENTRY)                                                                     \
+    ENTRY(cuCtxGetCacheConfig, CUfunc_cache *)                                                    \
+    ENTRY(cuCtxGetCurrent, CUcontext *)                                                           \
+    ENTRY(cuCtxGetDevice, CUdevice *)                                                             \
+    ENTRY(cuCtxPopCurrent_v2, CUcontext *)                                                        \
+    ENTRY(cuCtxPushCurrent_v2, CUcontext)                                                         \
+    ENTRY(cuCtxSynchronize, void)                                                                 \
+    ENTRY(cuDeviceGetAttribute, int *, CUdevice_attribute, CUdevice)                              \
+    ENTRY(cuDeviceGetCount, int *)                                                                \
+    ENTRY(cuDeviceGetDefaultMemPool, CUmemoryPool *, CUdevice)                                    \
+    ENTRY(cuDevicePrimaryCtxGetState, CUdevice, unsigned *, int *)                                \
+    ENTRY(cuDevicePrimaryCtxRelease_v2, CUdevice)                                                 \
+    ENTRY(cuDevicePrimaryCtxRetain, CUcontext *, CUdevice)                                        \
+    ENTRY(cuDeviceTotalMem_v2, size_t *, CUdevice)                                                \
+    ENTRY(cuEventCreate, CUevent *, unsigned)                                                     \
+    ENTRY(cuEventDestroy_v2, CUevent)                                                             \
+    ENTRY(cuEventQuery, CUevent)                                                                  \
+    ENTRY(cuEventRecord, CUevent, CUstream)                                                       \
+    ENTRY(cuEventSynchronize, CUevent)                                                            \
+    ENTRY(cuGetErrorName, CUresult, const char **)                                                \
+    ENTRY(cuLaunchKernel, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+          unsigned, CUstream, void **, void **)                                                   \
+    ENTRY(cuMemAllocFromPoolAsync, CUdeviceptr *, size_t, CUmemoryPool, CUstream)                 \
+    ENTRY(cuMemAllocManaged, CUdeviceptr *, size_t, unsigned)                                     \
+    ENTRY(cuMemAlloc_v2, CUdeviceptr *, size_t)                                                   \
+    ENTRY(cuMemFreeAsync, CUdeviceptr, CUstream)                                                  \
+    ENTRY(cuMemFreeHost, void *)                                                                  \
+    ENTRY(cuMemFree_v2, CUdeviceptr)                                                              \
+    ENTRY(cuMemGetAddressRange_v2, CUdeviceptr *, size_t *, CUdeviceptr)                          \
+    ENTRY(cuMemGetInfo_v2, size_t *, size_t *)                                                    \
+    ENTRY(cuMemHostAlloc, void **, size_t, unsigned)                                              \
+    ENTRY(cuMemHostRegister_v2, void *, size_t, unsigned)                                         \
+    ENTRY(cuMemHostUnregister, void *)                                                            \
+    ENTRY(cuMemPoolCreate, CUmemoryPool *, const CUmemPoolProps *)                                \
+    ENTRY(cuMemPoolDestroy, CUmemoryPool)                                                         \
+    ENTRY(cuMemPoolGetAttribute, CUmemoryPool, CUmemPool_attribute, void *)                       \
+    ENTRY(cuMemPoolSetAttribute, CUmemoryPool, CUmemPool_attribute, void *)                       \
+    ENTRY(cuMemPoolTrimTo, CUmemoryPool, size_t)                                                  \
+    ENTRY(cuMemcpyDtoHAsync_v2, void *, CUdeviceptr, size_t, CUstream)                            \
+    ENTRY(cuMemsetD8Async, CUdeviceptr, unsigned char, size_t, CUstream)                          \
+    ENTRY(cuModuleGetFunction, CUfunction *, CUmodule, const char *)                              \
+    ENTRY(cuModuleGetGlobal_v2, CUdeviceptr *, size_t *, CUmodule, const char *)                  \
+    ENTRY(cuModuleLoadData, CUmodule *, const void *)                                             \
+    ENTRY(cuPointerGetAttribute, void *, CUpointer_attribute, CUdeviceptr)                        \
+    ENTRY(cuStreamAttachMemAsync, CUstream, CUdeviceptr, size_t, unsigned)                        \
+    ENTRY(cuStreamCreate, CUstream *, unsigned)                                                   \
+    ENTRY(cuStreamDestroy_v2, CUstream)                                                           \
+    ENTRY(cuStreamGetCtx, CUstream, CUcontext *)                                                  \
+    ENTRY(cuStreamIsCapturing, CUstream, CUstreamCaptureStatus *)                                 \
+    ENTRY(cuStreamSynchronize, CUstream)                                                          \
+    ENTRY(cuStreamWaitEvent, CUstream, CUevent, unsigned)                                         \
+    ENTRY(cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode *)                               \
+    /* Optional: new in CUDA 12.0, 12.4 and 12.5. */                                              \
+    ENTRY(cuCtxGetId, CUcontext, unsigned long long *)                                            \
+    ENTRY(cuStreamGetId, CUstream, unsigned long long *)                                          \
+    ENTRY(cuStreamGetGreenCtx, CUstream, void **)                                                 \
     ENTRY(cuCtxRecordEvent, CUcontext, CUevent)
 
 struct driver_entries {

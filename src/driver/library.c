@@ -6,6 +6,14 @@
 
 struct driver_entries driver_entries;
 
+void driver_bind(symbol_lookup *lookup, void *library)
+{
+#define RESOLVE(name, ...) \
+    driver_entries.to_##name = (CUresult (*)(__VA_ARGS__))lookup(library, #name);
+    DRIVER_ENTRIES(RESOLVE)
+#undef RESOLVE
+}
+
 void *driver_open(symbol_lookup *lookup)
 {
     static void *_Atomic opened;
@@ -17,10 +25,7 @@ void *driver_open(symbol_lookup *lookup)
      * is never closed, so the entries outlive the program's own dlclose. */
     library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     if (library) {
-#define RESOLVE(name, ...) \
-    driver_entries.to_##name = (CUresult (*)(__VA_ARGS__))lookup(library, #name);
-        DRIVER_ENTRIES(RESOLVE)
-#undef RESOLVE
+        driver_bind(lookup, library);
         opened = library;
     }
     dlerror();

@@ -5,9 +5,12 @@
 #include "heap/blocks.h"
 #include "heap/budget.h"
 #include "heap/captures.h"
+#include "heap/check.h"
 #include "heap/contexts.h"
+#include "heap/journal.h"
 #include "heap/lanes.h"
 #include "heap/managed.h"
+#include "heap/reclaim.h"
 #include "heap/shortcut.h"
 #include "heap/slabs.h"
 #include "heap/streams.h"
@@ -19,7 +22,7 @@ bool heap_serves(enum kind kind, unsigned flags, size_t size)
 {
     const unsigned pinned_flags =
         CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED;
-    if (size == 0 || size >= POOL_SIZE_LIMIT)
+    if (size == 0 || size >= POOL_SIZE_LIMIT - heap.guard_size)
         return false;
     if (kind == KIND_MANAGED)
         return flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST;
@@ -35,26 +38,40 @@ static enum bypass bypass_reason(const struct pool *pool)
     return captures_active() ? BYPASS_CAPTURE : BYPASS_NONE;
 }
 
-static uintptr_t hand_out(struct block *block)
+/* May unlock. */
+static uintptr_t hand_out(struct block *block, enum outcome outcome)
 {
     struct account *account = block->pool->account;
+    uintptr_t address = block->address;
     managed_hand_out(block);
-    lanes_make_room(account, block->requested);
-    stats_count_allocation(&account->stats, block->requested);
-    return block->address;
+    lanes_make_room(account, size_asked(block));
+    stats_count_allocation(&account->stats, size_asked(block));
+    journal_allocation(subject_of(block), outcome);
+    check_allocation(block);
+    return address;
+}
+
+static enum outcome outcome_of_miss(const struct block *block, enum bypass reason)
+{
+    static const enum outcome outcomes[] = {[BYPASS_NONE] = OUTCOME_MISS,
+                                            [BYPASS_DISABLED] = OUTCOME_DISABLED,
+                                            [BYPASS_CAPTURE] = OUTCOME_CAPTURE,
+                                            [BYPASS_CONTEXT] = OUTCOME_CONTEXT};
+    return block->crowded ? OUTCOME_MISS_WHILE_BUSY : outcomes[reason];
 }
 
 static CUresult miss(struct pool *pool, size_t size, enum bypass reason, uintptr_t *address)
 {
     struct account *account = pool->account;
     struct block *block;
+    reclaimed_bytes = 0;
     account->stats.bypassed[reason]++;
     CUresult result = upstream_allocate(pool, size, reason == BYPASS_NONE, &block);
     if (result != CUDA_SUCCESS) {
         account->stats.failures++;
         return result;
     }
-    *address = hand_out(block);
+    *address = hand_out(block, outcome_of_miss(block, reason));
     if (reason == BYPASS_NONE && pool->kind == KIND_DEVICE && !pool->upstream)
         upstream_watch_headroom(pool);
     return CUDA_SUCCESS;
@@ -97,7 +114,7 @@ static CUresult hit_or_miss(struct pool *pool, struct block *block, size_t size,
     if (!block)
         return miss(pool, size, BYPASS_NONE, address);
     pool->account->stats.hits++;
-    *address = hand_out(block);
+    *address = hand_out(block, OUTCOME_HIT);
     return CUDA_SUCCESS;
 }
 
@@ -158,7 +175,8 @@ CUresult heap_allocate(enum kind kind, unsigned flags, size_t size, uintptr_t *a
         struct pool *pool = contexts_pool(&current, kind, flags);
         if (pool) {
             contexts_enter(pool->context);
-            CUresult result = allocate_in(pool, size, shortcut == SHORTCUT_HUNGRY, address);
+            CUresult result =
+                allocate_in(pool, size + heap.guard_size, shortcut == SHORTCUT_HUNGRY, address);
             if (result == CUDA_SUCCESS && heap.options->fill != FILL_NONE)
                 fill(pool, *address, size);
             contexts_leave(pool->context);

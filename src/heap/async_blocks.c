@@ -5,6 +5,7 @@
 #include "heap/captures.h"
 #include "heap/contexts.h"
 #include "heap/janitor.h"
+#include "heap/journal.h"
 #include "heap/keyed.h"
 
 /* It outlives its block, because the driver tends to hand out the same addresses again. */
@@ -82,6 +83,7 @@ static void count(struct device *device, uintptr_t address, size_t size, CUmemor
 
     size_t peak = account->stats.peak_bytes;
     stats_count_allocation(&account->stats, size);
+    journal_allocation((struct subject){account, NULL, address, size}, OUTCOME_ASYNC);
     account->stats.bypassed[BYPASS_DISABLED] += !is_pooled(KIND_ASYNC);
     async_pool_note(device, from);
     if (account->stats.peak_bytes > peak) {

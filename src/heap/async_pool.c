@@ -2,6 +2,8 @@
 
 #include "driver/async_pool.h"
 #include "heap/budget.h"
+#include "heap/journal.h"
+#include "heap/reclaim.h"
 #include "os/units.h"
 
 #define NO_TRIM SIZE_MAX
@@ -104,7 +106,11 @@ static void adjust(struct device *device, size_t bytes_to_keep)
 
     heap_lock();
     account->idle_bytes = ours ? excess(usage.reserved, usage.used) : 0;
+    size_t before = account->stats.reserved_bytes;
+    reclaimed_bytes += excess(before, usage.reserved);
     account->stats.reserved_bytes = usage.reserved;
+    if (usage.reserved != before)
+        journal_reserved(account, NULL);
     account->stats.peak_reserved_bytes =
         larger(account->stats.peak_reserved_bytes, usage.peak_reserved);
 }

@@ -1,11 +1,11 @@
 #include "heap/blocks.h"
 
 #include "heap/budget.h"
+#include "heap/journal.h"
 #include "heap/lanes.h"
 #include "heap/slabs.h"
 #include "heap/waiting.h"
 #include "os/huge_pages.h"
-#include "os/units.h"
 
 struct block *blocks_create(struct pool *pool, enum role role, uintptr_t address, size_t size,
                             size_t requested)
@@ -33,6 +33,7 @@ struct block *blocks_create(struct pool *pool, enum role role, uintptr_t address
     }
     budget_add_busy(block);
     stats_count_reserved(&pool->account->stats, size);
+    journal_reserved(pool->account, pool);
     if (index_list(block))
         return block;
     blocks_delete(block);
@@ -50,6 +51,7 @@ static void drop_record(struct block *block)
 void blocks_delete(struct block *block)
 {
     block->pool->account->stats.reserved_bytes -= size_of(block);
+    journal_reserved(block->pool->account, block->pool);
     drop_record(block);
 }
 
@@ -63,7 +65,7 @@ void blocks_forget(struct block *block)
     else if (block->role == SLAB)
         slabs_forget(block);
     else if (!heap.exiting)
-        stats_count_destroyed(&block->pool->account->stats, block->requested);
+        stats_count_destroyed(&block->pool->account->stats, size_asked(block));
 
     if (block->registered)
         huge_pages_unmap((void *)block->address, size_of(block));
@@ -80,7 +82,7 @@ void blocks_make_idle(struct block *block)
         budget_remove_busy(block);
     block->state = IDLE;
     block->pool->account->idle_bytes += size_of(block);
-    cache_put(&block->pool->cache, &block->entry, heap.turn++, read_clock(CLOCK_MONOTONIC_COARSE));
+    cache_put(&block->pool->cache, &block->entry, heap.turn++, heap_now());
 }
 
 struct block *blocks_put(struct block *block)

@@ -74,7 +74,8 @@ static struct context *find_or_add(CUcontext handle, struct device *device, bool
     context = calloc(1, sizeof *context);
     if (!context)
         return NULL;
-    *context = (struct context){.handle = handle, .device = device, .green = green};
+    *context = (struct context){
+        .handle = handle, .number = ++heap.last_context_number, .device = device, .green = green};
     LL_APPEND(heap.contexts, context);
     return context;
 }

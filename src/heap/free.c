@@ -7,8 +7,10 @@
 #include "heap/blocks.h"
 #include "heap/budget.h"
 #include "heap/captures.h"
+#include "heap/check.h"
 #include "heap/contexts.h"
 #include "heap/janitor.h"
+#include "heap/journal.h"
 #include "heap/lanes.h"
 #include "heap/managed.h"
 #include "heap/reclaim.h"
@@ -22,6 +24,7 @@ struct request {
     async_free *async;
     CUstream stream;
     bool waited, deferred;
+    enum manner manner;
 };
 
 static CUresult pass_on(const struct request *request, uintptr_t address)
@@ -50,17 +53,21 @@ static bool wait_for_gpu(const struct block *block, const struct request *reques
 static CUresult free_for_real(struct block *block, const struct request *request)
 {
     struct account *account = block->pool->account;
+    struct pending_free pending;
+    journal_freeing(&pending, subject_of(block), request->manner);
     index_unlist(block);
     uint64_t began = heap_unlock_for_driver();
     CUresult result = pass_on(request, block->address);
     heap_lock_after_driver(account, began);
 
-    if (result != CUDA_SUCCESS && index_list(block)) {
+    bool still_live = result != CUDA_SUCCESS && index_list(block);
+    journal_freed(&pending, !still_live);
+    if (still_live) {
         block->state = LIVE;
         return result;
     }
     account->shortage = excess(account->shortage, size_of(block));
-    stats_count_free(&account->stats, block->requested);
+    stats_count_free(&account->stats, size_asked(block));
     blocks_delete(block);
     return result;
 }
@@ -77,7 +84,9 @@ static void keep(struct block *block, bool deferred)
     uint64_t fence = deferred ? fences_next(&pool->context->fences) : 0;
     if (lanes_lend(block, fence))
         return;
-    stats_count_free(&pool->account->stats, block->requested);
+    check_poison(block);
+    stats_count_free(&pool->account->stats, size_asked(block));
+    journal_free(subject_of(block), MANNER_PLAIN);
     if (deferred) {
         waiting_add(block, fence);
         waiting_after_free(pool, size_of(block));
@@ -89,9 +98,11 @@ static void keep(struct block *block, bool deferred)
 }
 
 /* May unlock. */
-static CUresult free_whole(struct block *block, const struct request *request)
+static CUresult free_whole(struct block *block, struct request *request)
 {
-    managed_take_back(block);
+    bool moved = managed_take_back(block);
+    if (!request->async && (moved || captures_active()))
+        request->manner = MANNER_NOT_REUSABLE;
     /* Asked twice, because the answer may change during the wait. */
     if (request->async || !worth_keeping(block) || !wait_for_gpu(block, request) ||
         !worth_keeping(block))
@@ -130,7 +141,8 @@ static CUresult free_piece_async(struct block *piece, const struct request *requ
     }
     if (!contexts_is_only_user(piece->pool))
         return free_piece(piece, request);
-    stats_count_free(&piece->pool->account->stats, piece->requested);
+    stats_count_free(&piece->pool->account->stats, size_asked(piece));
+    journal_free(subject_of(piece), MANNER_ON_STREAM);
     waiting_add(piece, fences_next(&piece->pool->context->fences));
     return CUDA_SUCCESS;
 }
@@ -181,15 +193,25 @@ static bool may_defer(const struct block *block)
 static CUresult unlock_and_free_other(uintptr_t address, const struct request *request)
 {
     struct async_block async = async_blocks_take(address);
+    struct pending_free pending;
+    pending.begun = false;
+    if (async.size > 0)
+        journal_freeing(&pending, (struct subject){async.account, NULL, address, async.size},
+                        request->manner);
     /* The driver would accept an idle block or a slab, which to the program are not there. */
     uintptr_t shown = async.size == 0 && index_around(address) ? DRIVER_FOREIGN_ADDRESS : address;
     heap_unlock();
     CUresult result = pass_on(request, shown);
-    if (async.size > 0 && result != CUDA_SUCCESS) {
-        heap_lock();
+    if (result == CUDA_SUCCESS && !pending.begun)
+        return result;
+
+    heap_lock();
+    journal_freed(&pending, result == CUDA_SUCCESS);
+    if (async.size > 0 && result != CUDA_SUCCESS)
         async_blocks_put_back(address, async);
-        heap_unlock();
-    }
+    else if (heap.checking && result == CUDA_ERROR_INVALID_VALUE)
+        check_refused_free(address, request->kind);
+    heap_unlock();
     return result;
 }
 
@@ -199,6 +221,12 @@ static CUresult free_block(struct block *block, struct request *request)
     struct pool *pool = block->pool;
     block->state = FREEING;
     request->deferred = request->deferred && may_defer(block);
+    if (is_checked(pool)) {
+        request->waited = !request->async && wait_for_gpu(block, request);
+        /* Once the driver has shut down, pinned pages may be gone. */
+        if (request->waited || !heap.exiting)
+            check_guard(block);
+    }
     CUresult result = block->role == WHOLE && !pool->upstream ? free_whole(block, request)
                       : request->async                        ? free_piece_async(block, request)
                                                               : free_piece(block, request);
@@ -241,6 +269,8 @@ CUresult heap_free(enum kind kind, uintptr_t address)
 
 CUresult heap_free_async(uintptr_t address, CUstream stream, async_free *real)
 {
-    return free_address(address,
-                        &(struct request){.kind = KIND_DEVICE, .async = real, .stream = stream});
+    return free_address(address, &(struct request){.kind = KIND_DEVICE,
+                                                   .async = real,
+                                                   .stream = stream,
+                                                   .manner = MANNER_ON_STREAM});
 }

@@ -1,8 +1,10 @@
 /* The heap's life in a process: start, fork, exit, and the lock. */
 
 #include "heap/budget.h"
+#include "heap/check.h"
 #include "heap/contexts.h"
 #include "heap/janitor.h"
+#include "heap/journal.h"
 #include "heap/lanes.h"
 #include "heap/waiting.h"
 #include "os/host_memory.h"
@@ -18,6 +20,8 @@ static void set_up(const struct options *options, size_t host_memory)
                          .settings_lock = PTHREAD_MUTEX_INITIALIZER,
                          .options = options,
                          .pooled_kinds = options->pools,
+                         .guard_size = options->check ? CHECK_GUARD_SIZE : 0,
+                         .checking = options->check,
                          .forks = heap.forks,
                          .deferring = heap.deferring};
     pthread_condattr_t attributes;
@@ -30,11 +34,19 @@ static void set_up(const struct options *options, size_t host_memory)
     budget_open(&heap.pinned, KIND_PINNED, NO_DEVICE, host_memory);
 }
 
+static bool check_at_exit(struct context *context, void *unused)
+{
+    (void)unused;
+    check_context(context);
+    return true;
+}
+
 static void stop(void)
 {
     heap_lock();
     heap.exiting = true;
     janitor_stop();
+    contexts_visit(check_at_exit, NULL);
     heap_unlock();
 }
 
@@ -58,11 +70,12 @@ void heap_stand_aside(void)
         message("another tool, such as ncu, wraps the driver's functions; nothing is pooled");
 }
 
-static void after_fork_in_parent(void)
+void heap_forked(void)
 {
     heap_lock();
     lanes_recall();
     heap.last_serial_before_fork = heap.last_serial;
+    journal_fork();
     heap_unlock();
 }
 
@@ -76,6 +89,7 @@ static void after_fork_in_child(void)
     set_up(heap.options, heap.pinned.memory);
     heap.inherited = inherited;
     heap.forks++;
+    trace_close();
     lanes_after_fork_in_child();
 }
 
@@ -84,8 +98,22 @@ void heap_start(const struct options *options)
     set_up(options, host_memory_read().total);
     heap.deferring = waiting_is_possible();
     lanes_start();
-    pthread_atfork(NULL, after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(NULL, heap_forked, after_fork_in_child);
     started = true;
+}
+
+void heap_start_replay(const struct options *options, const uint64_t *now)
+{
+    set_up(options, 0);
+    heap.replayed_time = now;
+    heap.checking = false;
+    heap.janitor_state = JANITOR_GONE;
+}
+
+void heap_set_host_memory(size_t bytes)
+{
+    if (heap.pinned.memory == 0 && heap.pinned.stats.reserved_bytes == 0)
+        budget_open(&heap.pinned, KIND_PINNED, NO_DEVICE, bytes);
 }
 
 bool heap_has_started(void)

@@ -30,7 +30,27 @@ struct stats *heap_stats(size_t *count);
 /* What is live of managed memory, in private pools too. */
 size_t heap_managed_bytes(void);
 
-/* ---- Allocation (allocate.c, free.c) ---- */
+/* ---- CUPOOL_TRACE (journal.c) ---- */
+
+struct process;
+void heap_begin_trace(const struct process *process);
+void heap_end_trace(void);
+
+/* ---- Replay, on a stand-in for the driver (heap.c, janitor.c) ---- */
+
+/* In place of heap_start(). Time is what the caller keeps in `now`, and there is no janitor. */
+void heap_start_replay(const struct options *options, const uint64_t *now);
+
+/* Precedes the first pinned allocation. */
+void heap_set_host_memory(size_t bytes);
+
+/* What the janitor would do while the GPU is idle. */
+void heap_release_due(void);
+
+/* What a fork does to the parent's heap. */
+void heap_forked(void);
+
+/* ---- Allocation (allocate.c, free.c, failures.c) ---- */
 
 /* Whether heap_allocate takes these arguments. The driver has to answer for any others. */
 bool heap_serves(enum kind kind, unsigned flags, size_t size);
@@ -40,6 +60,9 @@ CUresult heap_allocate(enum kind kind, unsigned flags, size_t size, uintptr_t *a
 
 /* Counts an allocation call that went to the driver without the heap. Returns `result`. */
 CUresult heap_count_bypass(enum kind kind, enum bypass reason, CUresult result);
+
+/* Follows any of the program's allocation calls that has failed. */
+void heap_note_failure(enum kind kind, size_t size, CUresult error);
 
 /* KIND_DEVICE stands for managed memory too, as it does in the driver's free. */
 CUresult heap_free(enum kind kind, uintptr_t address);

@@ -5,6 +5,7 @@
 #include "heap/blocks.h"
 #include "heap/budget.h"
 #include "heap/contexts.h"
+#include "heap/journal.h"
 #include "heap/lanes.h"
 #include "heap/launches.h"
 #include "heap/reclaim.h"
@@ -21,7 +22,7 @@ static struct block *live_block_around(struct block *held, uintptr_t address)
     struct block *block = held->role == WHOLE ? held : index_at(&heap.index, address);
     if (!block)
         block = slabs_piece_around(held, address);
-    return block && !is_freed(block) && address - block->address < block->requested ? block : NULL;
+    return block && !is_freed(block) && address - block->address < size_asked(block) ? block : NULL;
 }
 
 uintptr_t heap_look_up(uintptr_t address, enum intent intent, struct extent *extent)
@@ -37,9 +38,11 @@ uintptr_t heap_look_up(uintptr_t address, enum intent intent, struct extent *ext
     }
     if (block) {
         *extent = (struct extent){
-            block->address,       block->requested,
+            block->address,       size_asked(block),
             size_of(block),       block->role == PIECE ? PIECE_ID_BASE + block->serial : 0,
             block->role == PIECE, block->address - held->address};
+        if (intent != INTENT_READ && !block->single_use)
+            journal_export(block, intent);
         if (block->role == WHOLE && intent != INTENT_READ)
             block->single_use = true;
         /* One export would retire a slab that may be most of the card. */
@@ -79,6 +82,7 @@ static bool release_if_idle(struct context *context, void *account)
     struct block *block = reclaim_choose(scope);
     if (!block || !launches_hold_if_idle(block->pool))
         return true;
+    journal_flush(FLUSH_QUERY, context->device);
     while ((block = reclaim_choose(scope)))
         reclaim_block(block);
     launches_resume();

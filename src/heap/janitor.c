@@ -3,6 +3,7 @@
 #include "heap/async_pool.h"
 #include "heap/budget.h"
 #include "heap/contexts.h"
+#include "heap/journal.h"
 #include "heap/lanes.h"
 #include "heap/launches.h"
 #include "heap/reclaim.h"
@@ -65,6 +66,8 @@ static void release_due(const struct pool *pool, uint64_t longest)
 {
     uint64_t deadline = read_clock(CLOCK_MONOTONIC) + longest;
     struct block *block;
+    if (!pool->is_private)
+        journal_flush(FLUSH_DUE, pool->context->device);
     while (!heap.exiting && read_clock(CLOCK_MONOTONIC) < deadline && (block = reclaim_due(pool)))
         reclaim_block(block);
     launches_resume();
@@ -149,6 +152,25 @@ static void *run(void *unused)
     }
     heap_unlock();
     return unused;
+}
+
+static bool release_all_due(struct context *context, void *round)
+{
+    waiting_poll_all(context);
+    if (context->pools)
+        measure(context, round);
+    const struct pool *pool;
+    LL_FOREACH (context->pools, pool)
+        for (struct block *block; (block = reclaim_due(pool));)
+            reclaim_block(block);
+    return true;
+}
+
+void heap_release_due(void)
+{
+    heap_lock();
+    contexts_visit(release_all_due, &(struct round){0});
+    heap_unlock();
 }
 
 void janitor_start(void)

@@ -8,6 +8,7 @@
 #include "heap/slabs.h"
 #include "heap/waiting.h"
 #include "os/spin.h"
+#include "trace/file.h"
 
 /* What a lane may hold with deferred frees, since all of it may be waiting. */
 #define MOST_DEFERRED (64 * MIB)
@@ -167,6 +168,9 @@ static bool needs_no_rule(const struct block *block)
     const struct pool *pool = block->pool;
     /* The cache limit counts empty slabs, and a lent piece would keep its slab from being one. */
     if (block->role == PIECE && (!slabs_may_reuse(block) || pool->account->cache_limit < AUTOMATIC))
+        return false;
+    /* These have to see every call. */
+    if (tracing || heap.checking || heap.replayed_time)
         return false;
     return heap.pooled_kinds != 0 && !pool->is_private && heap.options->fill == FILL_NONE &&
            heap.squeezing == 0 && !captures_active() && !pool->context->closing &&

@@ -6,9 +6,10 @@
 
 #define LARGEST_THAT_LOSES (4 * MIB)
 
+/* CUPOOL_CHECK sees a write after free only in a block that it keeps. */
 static bool may_lose(const struct block *block)
 {
-    return block->pool->kind == KIND_MANAGED && !block->pool->is_private &&
+    return block->pool->kind == KIND_MANAGED && !heap.checking && !block->pool->is_private &&
            block->requested <= LARGEST_THAT_LOSES;
 }
 
@@ -34,9 +35,10 @@ void managed_hand_out(struct block *block)
         block->page_faults = page_faults();
 }
 
-void managed_take_back(struct block *block)
+bool managed_take_back(struct block *block)
 {
-    if (may_lose(block) && block->page_faults != page_faults() &&
-        read_clock(CLOCK_MONOTONIC_COARSE) < heap.faults.moving_until)
-        block->single_use = true;
+    bool moved = may_lose(block) && block->page_faults != page_faults() &&
+                 read_clock(CLOCK_MONOTONIC_COARSE) < heap.faults.moving_until;
+    block->single_use |= moved;
+    return moved;
 }

@@ -12,6 +12,7 @@
 
 #include "heap/state.h"
 
-/* Both do nothing for other kinds. The second may mark the block for a single use. */
+/* Both do nothing for other kinds. The second returns whether it has marked the block for a single
+ * use. */
 void managed_hand_out(struct block *block);
-void managed_take_back(struct block *block);
+bool managed_take_back(struct block *block);

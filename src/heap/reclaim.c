@@ -5,11 +5,15 @@
 #include "heap/async_pool.h"
 #include "heap/blocks.h"
 #include "heap/budget.h"
+#include "heap/check.h"
 #include "heap/contexts.h"
+#include "heap/journal.h"
 #include "heap/lanes.h"
 #include "heap/slabs.h"
 #include "heap/waiting.h"
 #include "trace/nvtx.h"
+
+_Thread_local size_t reclaimed_bytes;
 
 static bool covers(struct scope scope, const struct pool *pool)
 {
@@ -46,7 +50,7 @@ struct block *reclaim_due(const struct pool *pool)
     if (oldest && budget_is_stranding(pool->account))
         return (struct block *)oldest;
     oldest = cache_oldest(&pool->cache, SIZE_MAX);
-    bool decayed = read_clock(CLOCK_MONOTONIC_COARSE) - oldest->idle_since >= heap.options->decay;
+    bool decayed = heap_now() - oldest->idle_since >= heap.options->decay;
     return decayed ? (struct block *)oldest : NULL;
 }
 
@@ -73,6 +77,8 @@ void reclaim_block(struct block *block)
      * pool waits for it. */
     unsigned *releasing = pool->upstream ? &pool->account->releasing_upstream : &heap.releasing;
     ++*releasing;
+    reclaimed_bytes += size_of(block);
+    check_release(block);
 
     uint64_t began = heap_unlock_for_driver();
     /* If this fails, so has the context. The driver's memory goes when that does. */
@@ -182,6 +188,8 @@ void reclaim_unsqueeze(void)
 void heap_squeeze(void)
 {
     heap_lock();
+    reclaimed_bytes = 0;
+    journal_flush(FLUSH_OUT_OF_MEMORY, NULL);
     reclaim_squeeze(NULL);
     heap_unlock();
 }
@@ -203,6 +211,7 @@ void heap_trim(void)
 {
     heap_lock();
     contexts_drop_dead_primaries();
+    journal_flush(FLUSH_TRIM, NULL);
     reclaim_squeeze(NULL);
     reclaim_for_user(&heap.pinned);
     struct device *device;

@@ -15,6 +15,9 @@ struct scope {
     const struct account *account;
 };
 
+/* What this thread has given back since its miss or its second try began. */
+extern _Thread_local size_t reclaimed_bytes;
+
 /* The idle block in the scope that is least worth keeping, or NULL. */
 struct block *reclaim_choose(struct scope scope);
 

@@ -187,7 +187,7 @@ void slabs_forget(struct block *slab)
         if (piece->state == WAITING)
             waiting_remove(piece);
         else if (!heap.exiting)
-            stats_count_destroyed(stats, piece->requested);
+            stats_count_destroyed(stats, size_asked(piece));
         index_unlist(piece);
         free(piece);
     }

@@ -16,9 +16,11 @@
 /* Keys are addresses, whose low bits are all alike. */
 #define HASH_FUNCTION(key, length, hash) ((hash) = scatter(*(const uintptr_t *)(key) / 512))
 
+#include "driver/scan.h"
 #include "heap/fences.h"
 #include "heap/heap.h"
 #include "heap/private.h"
+#include "os/units.h"
 #include "pool/arena.h"
 #include "pool/cache.h"
 
@@ -82,7 +84,8 @@ struct device {
 struct context {
     struct context *next;
     CUcontext handle;
-    uint64_t id; /* 0 until the first allocation */
+    uint64_t id;     /* 0 until the first allocation */
+    uint64_t number; /* in the trace */
     struct device *device;
     struct pool *pools;
     bool green;
@@ -95,6 +98,11 @@ struct context {
     bool has_abandoned_pools;
     _Atomic(CUstream) fill_stream;
     struct fences fences;
+
+    /* Kept by check.c. */
+    struct checked *checked;
+    struct scanner scanner;
+    bool scanner_tried;
 };
 
 struct pool {
@@ -152,7 +160,7 @@ enum state {
 struct block {
     struct cache_entry entry; /* first, so that the two convert */
     uintptr_t address;
-    size_t requested; /* of a slab: by its smallest piece since it was last empty */
+    size_t requested; /* with any guard; of a slab, by its smallest piece since it was last empty */
     struct pool *pool;
     union {
         struct chunk *chunk; /* of a small, whole block of device memory */
@@ -166,6 +174,7 @@ struct block {
     unsigned char role, state;
     bool single_use; /* goes back to the driver when freed */
     bool registered; /* a slab of cupool's own pages */
+    bool crowded;    /* a busy GPU kept idle blocks from making way for its miss */
 };
 
 struct slab_block {
@@ -206,6 +215,12 @@ struct heap {
     struct claim *claims;
     bool pooled_async;
 
+    size_t guard_size; /* added to each of the program's requests */
+    bool checking, check_turn_taken;
+    void *checked;                 /* a tree of check.c's records */
+    const uint64_t *replayed_time; /* NULL in a real run */
+    uint64_t last_context_number;
+
     unsigned squeezing, releasing;
     struct capture *captures;
     unsigned waiting; /* threads in a call that would invalidate a capture */
@@ -227,6 +242,18 @@ extern struct heap heap;
 static inline size_t size_of(const struct block *block)
 {
     return block->entry.item.size;
+}
+
+/* The size of a whole block or a piece, as its owner knows it. */
+static inline size_t size_asked(const struct block *block)
+{
+    return block->requested - (block->pool->is_private ? 0 : heap.guard_size);
+}
+
+/* The clock that idle blocks age by. */
+static inline uint64_t heap_now(void)
+{
+    return heap.replayed_time ? *heap.replayed_time : read_clock(CLOCK_MONOTONIC_COARSE);
 }
 
 static inline bool is_freed(const struct block *block)

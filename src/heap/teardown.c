@@ -3,7 +3,9 @@
 #include "heap/async_pool.h"
 #include "heap/blocks.h"
 #include "heap/captures.h"
+#include "heap/check.h"
 #include "heap/contexts.h"
+#include "heap/journal.h"
 #include "heap/lanes.h"
 #include "heap/streams.h"
 #include "os/units.h"
@@ -80,7 +82,9 @@ static void forget_blocks(struct context *context)
 
 static void drop(struct context *context)
 {
+    check_forget(context);
     forget_blocks(context);
+    journal_reset(context);
     captures_forget(context->handle);
     LL_DELETE(heap.contexts, context);
     free(context);
@@ -114,6 +118,16 @@ static struct context *close_handle(CUcontext handle)
     return context;
 }
 
+/* The same, while the driver still has the context. */
+static struct context *close_and_check(CUcontext handle)
+{
+    struct context *context = close_handle(handle);
+    /* The exit has looked already. */
+    if (context && !heap.exiting)
+        check_context(context);
+    return context;
+}
+
 static void conclude(struct context *context, bool gone)
 {
     if (context && gone) {
@@ -127,7 +141,7 @@ static void conclude(struct context *context, bool gone)
 CUresult heap_destroy_context(CUcontext handle, teardown_call *real)
 {
     heap_lock();
-    struct context *context = close_handle(handle);
+    struct context *context = close_and_check(handle);
     heap_unlock();
 
     /* cuCtxDetach may leave the context alive, and then it is still current. */
@@ -152,7 +166,7 @@ static CUresult end_primary(int ordinal, bool is_release, teardown_call *real, u
     bool others_retain = is_release && device && device->primary_retains > 1;
     if (is_release && device && device->primary_retains > 0)
         device->primary_retains--;
-    struct context *context = others_retain ? NULL : close_handle(handle);
+    struct context *context = others_retain ? NULL : close_and_check(handle);
     heap_unlock();
 
     CUresult result = real(argument);

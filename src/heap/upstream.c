@@ -4,6 +4,7 @@
 #include "driver/registered.h"
 #include "heap/blocks.h"
 #include "heap/budget.h"
+#include "heap/journal.h"
 #include "heap/launches.h"
 #include "heap/reclaim.h"
 #include "heap/slabs.h"
@@ -78,10 +79,13 @@ static CUresult reserve_or_squeeze(struct order order, size_t rounded, struct bl
     if (result != CUDA_ERROR_OUT_OF_MEMORY || !budget_has_room(pool->account, order.requested))
         return result;
 
+    struct device *device = pool->kind == KIND_DEVICE ? pool->context->device : NULL;
+    if (!pool->upstream)
+        journal_flush(FLUSH_OUT_OF_MEMORY, device);
     reclaim_account(pool->account);
     if (pool->upstream)
         return reserve(order, order.requested, block);
-    reclaim_squeeze(pool->kind == KIND_DEVICE ? pool->context->device : NULL);
+    reclaim_squeeze(device);
     result = reserve(order, order.requested, block);
     reclaim_unsqueeze();
     return result;
@@ -90,7 +94,8 @@ static CUresult reserve_or_squeeze(struct order order, size_t rounded, struct bl
 void upstream_measure_host(struct account *account, size_t wanted)
 {
     heap_unlock();
-    size_t available = host_memory_read().available;
+    size_t available = heap.replayed_time ? excess(account->memory, account->stats.reserved_bytes)
+                                          : host_memory_read().available;
     heap_lock();
     account->shortage = excess(account->headroom + wanted, available);
 }
@@ -157,17 +162,21 @@ static CUresult allocate_piece(struct pool *pool, size_t requested, struct block
 }
 
 /* Eviction is for the next free, which waits anyway. But if the GPU is idle it costs no wait now,
- * and then reserved bytes don't pass their limit even for a moment. */
-static void evict_ahead(struct pool *pool, size_t requested, size_t size)
+ * and then reserved bytes don't pass their limit even for a moment. Returns false if the
+ * GPU was busy. */
+static bool evict_ahead(struct pool *pool, size_t requested, size_t size)
 {
     struct account *account = pool->account;
-    if (!budget_would_overshoot(account, requested, size) || !launches_hold_if_idle_now(pool))
-        return;
+    if (!budget_would_overshoot(account, requested, size))
+        return true;
+    if (!launches_hold_if_idle_now(pool))
+        return false;
     struct scope scope = {.context = pool->context, .account = account};
     struct block *idle;
     while (budget_would_overshoot(account, requested, size) && (idle = reclaim_choose(scope)))
         reclaim_block(idle);
     launches_resume();
+    return true;
 }
 
 static CUresult allocate_whole(struct pool *pool, size_t requested, bool pooled,
@@ -175,11 +184,12 @@ static CUresult allocate_whole(struct pool *pool, size_t requested, bool pooled,
 {
     size_t rounded = pooled ? budget_round(pool->account, requested) : requested;
     /* Without the hooks, nothing could hold launches back or see a capture. */
-    if (pooled && !pool->is_private)
-        evict_ahead(pool, requested, rounded);
+    bool crowded = pooled && !pool->is_private && !evict_ahead(pool, requested, rounded);
     CUresult result = reserve_or_squeeze((struct order){pool, WHOLE, requested}, rounded, block);
-    if (result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS) {
         (*block)->single_use = !pooled;
+        (*block)->crowded = crowded;
+    }
     return result;
 }
 
@@ -206,13 +216,13 @@ void upstream_measure_headroom(const struct context *context, struct account *ac
     heap_lock();
     account->shortage = excess(account->headroom, free_bytes);
     account->measure_above = account->held_footprint + excess(free_bytes, account->headroom) / 2;
-    account->measured_at = read_clock(CLOCK_MONOTONIC_COARSE);
+    account->measured_at = heap_now();
 }
 
 void upstream_watch_headroom(const struct pool *pool)
 {
     struct account *account = pool->account;
     if (account->held_footprint > account->measure_above ||
-        read_clock(CLOCK_MONOTONIC_COARSE) - account->measured_at > 10 * MILLISECOND)
+        heap_now() - account->measured_at > 10 * MILLISECOND)
         upstream_measure_headroom(pool->context, account);
 }

@@ -20,6 +20,10 @@ bool waiting_is_possible(void)
 {
     if (heap.options->free != FREE_DEFERRED)
         return false;
+    if (heap.checking) {
+        message("CUPOOL_CHECK has to wait at each free; using CUPOOL_FREE=sync");
+        return false;
+    }
     if (!driver_can_poll())
         message("CUPOOL_FREE=deferred needs a driver for CUDA 12.5 or later; using sync");
     return driver_can_poll();

@@ -2,6 +2,7 @@
 #include "api/callbacks.h"
 #include "heap/heap.h"
 #include "hook/hook.h"
+#include "hook/watch.h"
 
 /* Names the stream that NULL means to a call, or to its per-thread twin. */
 static CUstream or_legacy(CUstream stream)
@@ -19,6 +20,8 @@ static CUresult count(CUresult result, const CUdeviceptr *out, size_t size, CUme
 {
     if (in_callback)
         return result;
+    if (result != CUDA_SUCCESS)
+        heap_note_failure(KIND_ASYNC, size, result);
     if (!out || size == 0)
         return heap_count_bypass(KIND_ASYNC, BYPASS_ARGUMENTS, result);
     if (result != CUDA_SUCCESS)
@@ -30,37 +33,39 @@ static CUresult count(CUresult result, const CUdeviceptr *out, size_t size, CUme
 
 HOOK(cuMemAllocAsync, (CUdeviceptr * out, size_t size, CUstream stream), (out, size, stream))
 {
-    return count(WITH_IDLE_MEMORY(real(out, size, stream)), out, size, NULL, or_legacy(stream));
+    return TIMED(
+        count(WITH_IDLE_MEMORY(real(out, size, stream)), out, size, NULL, or_legacy(stream)));
 }
 
 HOOK(cuMemAllocAsync_ptsz, (CUdeviceptr * out, size_t size, CUstream stream), (out, size, stream))
 {
-    return count(WITH_IDLE_MEMORY(real(out, size, stream)), out, size, NULL, or_per_thread(stream));
+    return TIMED(
+        count(WITH_IDLE_MEMORY(real(out, size, stream)), out, size, NULL, or_per_thread(stream)));
 }
 
 HOOK(cuMemAllocFromPoolAsync, (CUdeviceptr * out, size_t size, CUmemoryPool pool, CUstream stream),
      (out, size, pool, stream))
 {
-    return count(WITH_IDLE_MEMORY(real(out, size, pool, stream)), out, size, pool,
-                 or_legacy(stream));
+    return TIMED(
+        count(WITH_IDLE_MEMORY(real(out, size, pool, stream)), out, size, pool, or_legacy(stream)));
 }
 
 HOOK(cuMemAllocFromPoolAsync_ptsz,
      (CUdeviceptr * out, size_t size, CUmemoryPool pool, CUstream stream),
      (out, size, pool, stream))
 {
-    return count(WITH_IDLE_MEMORY(real(out, size, pool, stream)), out, size, pool,
-                 or_per_thread(stream));
+    return TIMED(count(WITH_IDLE_MEMORY(real(out, size, pool, stream)), out, size, pool,
+                       or_per_thread(stream)));
 }
 
 HOOK(cuMemFreeAsync, (CUdeviceptr address, CUstream stream), (address, stream))
 {
-    return heap_free_async(address, or_legacy(stream), real);
+    return TIMED(heap_free_async(address, or_legacy(stream), real));
 }
 
 HOOK(cuMemFreeAsync_ptsz, (CUdeviceptr address, CUstream stream), (address, stream))
 {
-    return heap_free_async(address, or_per_thread(stream), real);
+    return TIMED(heap_free_async(address, or_per_thread(stream), real));
 }
 
 HOOK(cuMemPoolSetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),

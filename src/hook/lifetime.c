@@ -6,6 +6,7 @@
 #include "os/units.h"
 #include "report/dumps.h"
 #include "trace/nvtx.h"
+#include "trace/stacks.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -27,6 +28,7 @@ static void start(void)
 {
     int programs_errno = errno;
     options_read(&options);
+    watch_times_calls = options.time_calls;
     heap_start(&options);
     pthread_atfork(NULL, NULL, after_fork_in_child);
     errno = programs_errno;
@@ -46,15 +48,27 @@ static struct report present_report(void)
     return report;
 }
 
+static void start_recording(void)
+{
+    process_describe(&process, loaded_at);
+    if (*options.trace)
+        heap_begin_trace(&process);
+}
+
 void lifetime_reached_cuda(void)
 {
-    if (atomic_exchange(&reached_cuda, true))
-        return;
     int programs_errno = errno;
-    process_describe(&process, loaded_at);
-    dumps_start(&options, report_prepare(&options.stats, &process), present_report);
-    /* Not in start(): a tool that calls CUDA as it attaches would wait there for itself. */
-    nvtx_start();
+    /* It takes the loader's lock, so no other thread may be waiting for it. */
+    if (*options.trace || options.check)
+        stacks_start();
+    /* No thread may go on to allocate before the trace is open. */
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_recording);
+    if (!atomic_exchange(&reached_cuda, true)) {
+        dumps_start(&options, report_prepare(&options.stats, &process), present_report);
+        /* Not in start(): a tool that calls CUDA as it attaches would wait there for itself. */
+        nvtx_start();
+    }
     errno = programs_errno;
 }
 
@@ -62,6 +76,7 @@ static void deliver_report(int status, void *unused)
 {
     (void)status;
     (void)unused;
+    heap_end_trace();
     struct report report = present_report();
     report_deliver(&report);
     free(report.pools);

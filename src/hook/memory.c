@@ -4,6 +4,7 @@
 #include "driver/context.h"
 #include "heap/heap.h"
 #include "hook/hook.h"
+#include "hook/watch.h"
 #include "os/units.h"
 
 static CUresult allocate(enum kind kind, unsigned flags, size_t size, CUdeviceptr *out)
@@ -11,9 +12,18 @@ static CUresult allocate(enum kind kind, unsigned flags, size_t size, CUdevicept
     heap_watch_exit();
     uintptr_t address;
     CUresult result = in_callback ? WITH_IDLE_MEMORY(driver_allocate(kind, flags, size, &address))
-                                  : heap_allocate(kind, flags, size, &address);
+                                  : TIMED(heap_allocate(kind, flags, size, &address));
+    if (result != CUDA_SUCCESS && !in_callback)
+        heap_note_failure(kind, size, result);
     *out = address;
     return result;
+}
+
+static CUresult count_odd_call(enum kind kind, size_t size, CUresult result)
+{
+    if (result != CUDA_SUCCESS)
+        heap_note_failure(kind, size, result);
+    return heap_count_bypass(kind, BYPASS_ARGUMENTS, result);
 }
 
 static CUresult allocate_pinned(unsigned flags, size_t size, void **out)
@@ -27,7 +37,7 @@ static CUresult allocate_pinned(unsigned flags, size_t size, void **out)
 HOOK(cuMemAlloc_v2, (CUdeviceptr * out, size_t size), (out, size))
 {
     if (!out || !heap_serves(KIND_DEVICE, 0, size))
-        return heap_count_bypass(KIND_DEVICE, BYPASS_ARGUMENTS, real(out, size));
+        return count_odd_call(KIND_DEVICE, size, real(out, size));
     return allocate(KIND_DEVICE, 0, size, out);
 }
 
@@ -41,8 +51,8 @@ HOOK(cuMemAllocPitch_v2,
         !heap_serves(KIND_DEVICE, 0, width) ||
         __builtin_mul_overflow(round_up(width, alignment), height, &size) ||
         !heap_serves(KIND_DEVICE, 0, size))
-        return heap_count_bypass(KIND_DEVICE, BYPASS_ARGUMENTS,
-                                 real(out, pitch, width, height, element));
+        return count_odd_call(KIND_DEVICE, width * height,
+                              real(out, pitch, width, height, element));
     *pitch = size / height;
     return allocate(KIND_DEVICE, 0, size, out);
 }
@@ -50,32 +60,32 @@ HOOK(cuMemAllocPitch_v2,
 HOOK(cuMemAllocManaged, (CUdeviceptr * out, size_t size, unsigned flags), (out, size, flags))
 {
     if (!out || !heap_serves(KIND_MANAGED, flags, size))
-        return heap_count_bypass(KIND_MANAGED, BYPASS_ARGUMENTS, real(out, size, flags));
+        return count_odd_call(KIND_MANAGED, size, real(out, size, flags));
     return allocate(KIND_MANAGED, flags, size, out);
 }
 
 HOOK(cuMemAllocHost_v2, (void **out, size_t size), (out, size))
 {
     if (!out || !heap_serves(KIND_PINNED, 0, size))
-        return heap_count_bypass(KIND_PINNED, BYPASS_ARGUMENTS, real(out, size));
+        return count_odd_call(KIND_PINNED, size, real(out, size));
     return allocate_pinned(0, size, out);
 }
 
 HOOK(cuMemHostAlloc, (void **out, size_t size, unsigned flags), (out, size, flags))
 {
     if (!out || !heap_serves(KIND_PINNED, flags, size))
-        return heap_count_bypass(KIND_PINNED, BYPASS_ARGUMENTS, real(out, size, flags));
+        return count_odd_call(KIND_PINNED, size, real(out, size, flags));
     return allocate_pinned(flags, size, out);
 }
 
 HOOK(cuMemFree_v2, (CUdeviceptr address), (address))
 {
-    return heap_free(KIND_DEVICE, address);
+    return TIMED(heap_free(KIND_DEVICE, address));
 }
 
 HOOK(cuMemFreeHost, (void *pointer), (pointer))
 {
-    return heap_free(KIND_PINNED, (uintptr_t)pointer);
+    return TIMED(heap_free(KIND_PINNED, (uintptr_t)pointer));
 }
 
 /* Measured: the driver refuses both for its own pinned memory, and would not for a registered slab.

@@ -43,7 +43,7 @@ struct options {
     unsigned async_reuse;            /* a bit for each enum reuse, or DRIVERS_REUSE */
     char trace[PATH_MAX];            /* with its % fields; empty for none */
     size_t trace_limit;              /* or UNLIMITED */
-    bool check, time_calls;
+    bool check, time_calls, oom_message;
 };
 
 struct option_syntax {

@@ -268,5 +268,7 @@ const struct option_row option_table[] = {
            "Whether to look for overruns, writes after free and double frees."),
     OPTION("TIME_CALLS", time_calls, "off", on_or_off,
            "Whether the report has the time spent in allocation and free calls."),
+    OPTION("OOM_MESSAGE", oom_message, "on", on_or_off,
+           "Whether an allocation that runs out of memory is explained on stderr."),
     {0},
 };

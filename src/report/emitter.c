@@ -1,5 +1,6 @@
 #include "report/emitter.h"
 
+#include "os/sizes.h"
 #include "os/units.h"
 #include "report/quote.h"
 
@@ -56,24 +57,10 @@ static void format_tenths(char *cell, uint64_t tenths, const char *suffix)
     snprintf(cell, CELL_SIZE, "%" PRIu64 ".%" PRIu64 "%s", tenths / 10, tenths % 10, suffix);
 }
 
-static void format_bytes(char *cell, uint64_t bytes)
-{
-    static const char *const suffixes[] = {" KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};
-    if (bytes < KIB) {
-        snprintf(cell, CELL_SIZE, "%" PRIu64 " B", bytes);
-        return;
-    }
-    double scaled = (double)bytes / KIB;
-    size_t suffix = 0;
-    for (; scaled >= KIB; suffix++)
-        scaled /= KIB;
-    format_tenths(cell, (uint64_t)(scaled * 10 + 0.5), suffixes[suffix]);
-}
-
 static void format_for_text(char *cell, uint64_t value, enum unit unit)
 {
     if (unit == BYTES)
-        format_bytes(cell, value);
+        snprintf(cell, CELL_SIZE, "%s", bytes_text(value).text);
     else if (unit == SHARE_OF_ALLOCATIONS)
         format_tenths(cell, value / 1000, "%");
     else if (unit == TIME && value >= 10 * SECOND)

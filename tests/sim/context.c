@@ -51,6 +51,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     if (multiprocessor_attribute(attribute, value))
         return check_device(device);
     REQUIRE(attribute == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ||
+            attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS ||
             attribute == CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM);
     *value = attribute == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ? 512 : 1;
     return check_device(device);

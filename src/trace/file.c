@@ -1,0 +1,223 @@
+#include "trace/file.h"
+
+#include "os/message.h"
+#include "os/units.h"
+#include "report/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { LENGTH_ROOM = 3, END_ROOM = 32 };
+
+/* Beside errno values. */
+enum { NOT_A_TRACE = -1 };
+
+bool tracing;
+
+static struct {
+    int descriptor;
+    char *path;
+    size_t size, limit;
+    uint64_t last_event;
+    unsigned char record[LENGTH_ROOM + TRACE_RECORD_LIMIT];
+    unsigned char *end;
+} file;
+
+static unsigned char *encode(unsigned char *to, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        *to++ = (unsigned char)(number | 0x80);
+    *to++ = (unsigned char)number;
+    return to;
+}
+
+void trace_close(void)
+{
+    if (tracing)
+        close(file.descriptor);
+    tracing = false;
+}
+
+static void append(const void *bytes, size_t count)
+{
+    int error = write_all(file.descriptor, bytes, count);
+    file.size += count;
+    if (error == 0)
+        return;
+    message("can't write to %.2000s: %s; the trace stops here, and the program goes on", file.path,
+            strerror(error));
+    trace_close();
+}
+
+void trace_begin(enum record_type type)
+{
+    file.end = encode(file.record + LENGTH_ROOM, type);
+}
+
+void trace_number(uint64_t number)
+{
+    file.end = encode(file.end, number);
+}
+
+void trace_text(const void *text, size_t length)
+{
+    length = smaller(length, TRACE_TEXT_LIMIT);
+    trace_number(length);
+    file.end = mempcpy(file.end, text, length);
+}
+
+static void begin_event(enum record_type type, uint64_t thread)
+{
+    uint64_t now = read_clock(CLOCK_MONOTONIC);
+    trace_begin(type);
+    trace_number(now - file.last_event);
+    trace_number(thread);
+    file.last_event = now;
+}
+
+/* Returns where the whole record starts. */
+static const unsigned char *seal(void)
+{
+    unsigned char *body = file.record + LENGTH_ROOM;
+    size_t length = (size_t)(file.end - body);
+    *file.end++ = trace_check_byte(body, length);
+    unsigned char prefix[LENGTH_ROOM];
+    size_t prefix_size = (size_t)(encode(prefix, length + 1) - prefix);
+    return memcpy(body - prefix_size, prefix, prefix_size);
+}
+
+void trace_finish(void)
+{
+    if (!tracing)
+        return;
+    /* A thread must not be cancelled in write(), with its caller's lock held. */
+    int cancelling;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
+    const unsigned char *start = seal();
+    bool fits = file.size + (size_t)(file.end - start) + END_ROOM <= file.limit;
+    if (!fits) {
+        begin_event(RECORD_END, 0);
+        trace_number(ENDING_LIMIT);
+        start = seal();
+    }
+    append(start, (size_t)(file.end - start));
+    if (!fits && tracing) {
+        message(
+            "%.2000s has reached the %zu bytes of CUPOOL_TRACE_LIMIT; the trace stops here, and "
+            "the program goes on",
+            file.path, file.limit);
+        trace_close();
+    }
+    pthread_setcancelstate(cancelling, NULL);
+}
+
+void trace_event(enum record_type type, uint64_t thread, const uint64_t *fields, size_t count)
+{
+    begin_event(type, thread);
+    for (size_t i = 0; i < count; i++)
+        trace_number(fields[i]);
+    trace_finish();
+}
+
+static bool holds_a_trace(const char *path)
+{
+    char start[TRACE_MAGIC_SIZE];
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    ssize_t count = read(descriptor, start, sizeof start);
+    close(descriptor);
+    return count >= 0 && memcmp(start, TRACE_MAGIC, (size_t)count) == 0;
+}
+
+/* Empties a trace that an earlier run has left. Returns 0, or EEXIST for one of this run. */
+static int claim(const struct process *process)
+{
+    struct stat status;
+    if (fstat(file.descriptor, &status) != 0)
+        return errno;
+    if (!S_ISREG(status.st_mode))
+        return fcntl(file.descriptor, F_SETFL, 0) == 0 ? 0 : errno;
+    if (flock(file.descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return EEXIST;
+    if (status.st_size == 0)
+        return 0;
+    /* `cupool run --trace ./app INPUT` must not cost the user their program. */
+    if (!holds_a_trace(file.path))
+        return NOT_A_TRACE;
+    if (nanoseconds_of(status.st_mtim) > process->started)
+        return EEXIST;
+    return ftruncate(file.descriptor, 0) == 0 ? 0 : errno;
+}
+
+static int open_file(const char *pattern, const struct process *process, bool add_pid)
+{
+    free(file.path);
+    file.path = path_for(pattern, process, add_pid);
+    if (!file.path)
+        return ENOMEM;
+    /* Without O_NONBLOCK, a FIFO that nobody reads would stop the program. */
+    file.descriptor = open(file.path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+    if (file.descriptor < 0)
+        return errno;
+    int error = claim(process);
+    if (error != 0)
+        close(file.descriptor);
+    return error;
+}
+
+static void add_string(const char *text)
+{
+    trace_text(text, strlen(text));
+}
+
+static void write_header(const struct process *process)
+{
+    unsigned char header[TRACE_MAGIC_SIZE + 2] = TRACE_MAGIC;
+    append(header, (size_t)(encode(header + TRACE_MAGIC_SIZE, TRACE_VERSION) - header));
+
+    file.last_event = read_clock(CLOCK_MONOTONIC);
+    trace_begin(RECORD_PROCESS);
+    trace_number((uint64_t)process->pid);
+    trace_number(process->rank == NO_RANK ? 0 : (uint64_t)process->rank + 1);
+    trace_number(read_clock(CLOCK_REALTIME));
+    add_string(process->host);
+    add_string(process->command ? process->command : "");
+    trace_finish();
+
+    for (const struct option_row *row = option_table; row->name; row++) {
+        const char *value = getenv(row->name);
+        if (!value)
+            continue;
+        trace_begin(RECORD_SETTING);
+        add_string(row->name);
+        add_string(value);
+        trace_finish();
+    }
+}
+
+void trace_open(const struct options *options, const struct process *process)
+{
+    int error = open_file(options->trace, process, false);
+    if (error == EEXIST && (error = open_file(options->trace, process, true)) == 0)
+        message("another process is using the file of CUPOOL_TRACE, so this one's trace is %.2000s "
+                "(%%p gives each process a file)",
+                file.path);
+    if (error != 0) {
+        message("can't write a trace to %.2000s: %s; going on without one",
+                file.path ? file.path : options->trace,
+                error == NOT_A_TRACE ? "it holds something else" : strerror(error));
+        return;
+    }
+    tracing = true;
+    /* So that even a tiny limit leaves a trace that opens. */
+    file.limit = UNLIMITED;
+    write_header(process);
+    file.limit = options->trace_limit;
+}

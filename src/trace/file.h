@@ -1,0 +1,28 @@
+/* The trace's file, and the encoding of its records.
+ *
+ * Each record is written at once, so a process that is killed loses nothing. A mapped file would be
+ * quicker, but a full disk or another process could then end the program with SIGBUS.
+ *
+ * The caller does the locking. */
+#pragma once
+
+#include "options/options.h"
+#include "report/process.h"
+#include "trace/format.h"
+
+/* Whether records are being written. After a failure, which costs one message, they aren't. */
+extern bool tracing;
+
+void trace_open(const struct options *options, const struct process *process);
+
+/* Closes the file as it is. */
+void trace_close(void);
+
+/* A definition is built by these, in this order. */
+void trace_begin(enum record_type type);
+void trace_number(uint64_t number);
+void trace_text(const void *text, size_t length);
+void trace_finish(void);
+
+/* Writes an event of this moment. */
+void trace_event(enum record_type type, uint64_t thread, const uint64_t *fields, size_t count);

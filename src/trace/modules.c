@@ -1,0 +1,81 @@
+#include "trace/modules.h"
+
+#include "os/units.h"
+
+#include <errno.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct search {
+    uintptr_t address;
+    struct loaded_module *module;
+};
+
+static void read_build_id(const char *notes, const ElfW(Phdr) * segment,
+                          struct loaded_module *module)
+{
+    size_t alignment = segment->p_align == 8 ? 8 : 4;
+    for (size_t at = 0, next; at + sizeof(ElfW(Nhdr)) <= segment->p_memsz; at = next) {
+        const ElfW(Nhdr) *note = (const void *)(notes + at);
+        size_t value = round_up(at + sizeof *note + note->n_namesz, alignment);
+        next = round_up(value + note->n_descsz, alignment);
+        if (next <= segment->p_memsz && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
+            memcmp(note + 1, "GNU", 4) == 0 && note->n_descsz <= sizeof module->build_id) {
+            module->build_id_size = note->n_descsz;
+            memcpy(module->build_id, notes + value, note->n_descsz);
+        }
+    }
+}
+
+static int describe_if_it_holds(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    const struct search *search = argument;
+    struct loaded_module *module = search->module;
+    const ElfW(Phdr) *end = info->dlpi_phdr + info->dlpi_phnum;
+    module->bias = info->dlpi_addr;
+    module->start = UINTPTR_MAX;
+    module->end = 0;
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < end; segment++) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        module->start = smaller(module->start, module->bias + segment->p_vaddr);
+        module->end = larger(module->end, module->bias + segment->p_vaddr + segment->p_memsz);
+    }
+    if (search->address < module->start || search->address >= module->end)
+        return 0;
+
+    module->build_id_size = 0;
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < end; segment++)
+        if (segment->p_type == PT_NOTE)
+            read_build_id((const char *)(module->bias + segment->p_vaddr), segment, module);
+    const char *name = *info->dlpi_name ? info->dlpi_name : "/proc/self/exe";
+    if (!realpath(name, module->path))
+        snprintf(module->path, sizeof module->path, "%s",
+                 *info->dlpi_name ? name : program_invocation_name);
+    return 1;
+}
+
+bool modules_find(uintptr_t address, struct loaded_module *module)
+{
+    int programs_errno = errno;
+    bool found = dl_iterate_phdr(describe_if_it_holds, &(struct search){address, module});
+    errno = programs_errno;
+    return found;
+}
+
+static int read_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
+{
+    (void)size;
+    *(uint64_t *)unloads = info->dlpi_subs;
+    return 1;
+}
+
+uint64_t modules_epoch(void)
+{
+    uint64_t unloads = 0;
+    dl_iterate_phdr(read_unloads, &unloads);
+    return unloads;
+}
