@@ -6,7 +6,7 @@ target_sources(cupool-api PRIVATE ${analyzer_sources} ${PROJECT_SOURCE_DIR}/src/
 target_link_libraries(cupool-api PRIVATE -l:libstdc++.so.6)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c)
-add_executable(cupool-cli ${cli_sources})
+add_executable(cupool-cli ${cli_sources} ${PROJECT_SOURCE_DIR}/src/analysis/reader.c)
 add_executable(cupool::cli ALIAS cupool-cli)
 # conda's linker doesn't find a library's own dependency unless it is named.
 target_link_libraries(cupool-cli PRIVATE cupool-api cupool_core -l:libstdc++.so.6)
