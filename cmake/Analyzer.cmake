@@ -5,7 +5,8 @@ target_sources(cupool-api PRIVATE ${analyzer_sources} ${PROJECT_SOURCE_DIR}/src/
 # For __cxa_demangle. By its full name, it needs no C++ compiler to be installed.
 target_link_libraries(cupool-api PRIVATE -l:libstdc++.so.6)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c
+     ${PROJECT_SOURCE_DIR}/src/replay/*.c)
 add_executable(cupool-cli ${cli_sources} ${PROJECT_SOURCE_DIR}/src/analysis/reader.c)
 add_executable(cupool::cli ALIAS cupool-cli)
 # conda's linker doesn't find a library's own dependency unless it is named.

@@ -57,6 +57,8 @@ target_link_libraries(resources support)
 add_manual_programs(resources 2)
 add_executable(churn programs/churn.c)
 target_link_libraries(churn support)
+add_executable(planted programs/planted.c)
+target_link_libraries(planted support)
 
 add_executable(routes programs/routes.c)
 add_executable(routes_linked programs/routes.c)
@@ -100,7 +102,7 @@ if(CMAKE_CROSSCOMPILING)
   return()
 endif()
 
-foreach(name parity report dumps nvtx churn resources examples)
+foreach(name parity report dumps nvtx churn resources examples trace check replay failures)
   add_python_test(${name} sim)
 endforeach()
 
@@ -137,7 +139,8 @@ add_python_test(parity sim_old)
 add_python_test(package sim)
 add_python_test(run sim)
 add_python_test(rules sim)
-foreach(name hooks parity report dumps nvtx churn resources examples rules)
+foreach(name hooks parity report dumps nvtx churn resources examples trace check replay failures
+        rules)
   add_python_test(${name} gpu)
 endforeach()
 

@@ -93,6 +93,10 @@ def scenario(name):
     return [PROGRAMS / "scenarios", name]
 
 
+def planted(name, *numbers):
+    return [PROGRAMS / "planted", name, *map(str, numbers)]
+
+
 def scenario_names(folder):
     """Those of a folder of tests/, without the ones that only run as another's second process."""
     return [

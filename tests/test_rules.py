@@ -190,7 +190,8 @@ CC += [f"-I{SOURCE}/src", f"-I{SOURCE}/include", f"-I{BUILD}/headers"]
 PRELOAD_SOURCES = [
     source
     for source in sorted((SOURCE / "src").rglob("*.[cS]"))
-    if source.parent.name not in ("kernel", "cli", "analysis") and source.name != "modules.c"
+    if source.parent.name not in ("kernel", "cli", "replay", "analysis")
+    and source.name != "modules.c"
 ]
 
 

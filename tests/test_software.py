@@ -16,6 +16,7 @@ from harness import BUILD, LIBRARY, PROGRAMS, SKIPPED, SOURCE
 
 NO_CACHE = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
 DEFERRED = {"CUPOOL_FREE": "deferred", "CUPOOL_PIN": "register", "CUPOOL_STATS": "off"}
+CHECKED = {"CUPOOL_CHECK": "on", "CUPOOL_STATS": "off"}
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
 
 
@@ -98,6 +99,7 @@ def compare(row):
         reports = [json.loads(path.read_text()) for path in Path(folder).iterdir()]
     opted = DEFERRED | ({"CUPOOL_FREE": "sync"} if row.needs_barrier else {})
     deferred = harness.run(command, env=row.env | opted, driver="gpu", timeout=300)
+    checked = harness.run(command, env=row.env | CHECKED, driver="gpu", timeout=300)
     reports = [report for report in reports if report["pools"] or row.reports > 1]
     pools = [pool for report in reports for pool in report["pools"]]
     allocations, hits = (sum(pool[key] for pool in pools) for key in ("allocations", "hits"))
@@ -108,6 +110,10 @@ def compare(row):
         verdict = "DIFFERENT"
     elif (deferred.status, results(row, deferred)) != (0, results(row, bare)):
         verdict, pooled = "DIFFERENT DEFERRED", deferred
+    elif (checked.status, results(row, checked)) != (0, results(row, bare)):
+        verdict, pooled = "DIFFERENT CHECKED", checked
+    elif re.search(r"^cupool: (write|double free|CUPOOL_CHECK)", checked.err, re.MULTILINE):
+        verdict, pooled = "HAS FINDINGS", checked
     elif row.stands_aside and "nothing is pooled" in pooled.err:
         return "same, not pooled", allocations, hits, ""
     elif len(reports) < row.reports or allocations == 0 or (row.hits and hits == 0):

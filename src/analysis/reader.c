@@ -117,6 +117,8 @@ static bool take_definition(struct reader *reader, struct cursor *cursor, uint64
         record->pool.flags = take_number(cursor);
         record->pool.context = take_number(cursor);
         record->pool.memory = take_number(cursor);
+        record->pool.contexts_device = take_number(cursor);
+        record->pool.contexts_memory = take_number(cursor);
         reader->pool_count++;
         return true;
     default:

@@ -39,7 +39,7 @@ struct trace_record {
             const uint64_t *frames;
         } stack;
         struct {
-            uint64_t kind, flags, context, memory;
+            uint64_t kind, flags, context, memory, contexts_device, contexts_memory;
             int device; /* -1 for pinned memory */
         } pool;
 

@@ -15,3 +15,4 @@ static inline bool asks_for_help(const char *word)
 int run_program(int count, char **arguments);
 int run_options(int count, char **arguments);
 int run_kernels(int count, char **arguments);
+int run_replay(int count, char **arguments);

@@ -11,6 +11,7 @@ static const struct command {
 } commands[] = {
     {"run", "run a program with cupool's pools", run_program},
     {"options", "list the options of run", run_options},
+    {"replay", "try settings on a trace, with no GPU", run_replay},
     {"kernels", "show the registers, memory and occupancy of a file's kernels", run_kernels},
 };
 

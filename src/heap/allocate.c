@@ -53,11 +53,14 @@ static uintptr_t hand_out(struct block *block, enum outcome outcome)
 
 static enum outcome outcome_of_miss(const struct block *block, enum bypass reason)
 {
-    static const enum outcome outcomes[] = {[BYPASS_NONE] = OUTCOME_MISS,
-                                            [BYPASS_DISABLED] = OUTCOME_DISABLED,
-                                            [BYPASS_CAPTURE] = OUTCOME_CAPTURE,
-                                            [BYPASS_CONTEXT] = OUTCOME_CONTEXT};
-    return block->crowded ? OUTCOME_MISS_WHILE_BUSY : outcomes[reason];
+    /* A replay may try pooling, so the reasons that no setting changes come first. */
+    if (reason != BYPASS_NONE && block->pool->context->green)
+        return OUTCOME_CONTEXT;
+    if (reason == BYPASS_CAPTURE || (reason == BYPASS_DISABLED && captures_active()))
+        return OUTCOME_CAPTURE;
+    if (reason == BYPASS_DISABLED)
+        return OUTCOME_DISABLED;
+    return block->crowded ? OUTCOME_MISS_WHILE_BUSY : OUTCOME_MISS;
 }
 
 static CUresult miss(struct pool *pool, size_t size, enum bypass reason, uintptr_t *address)

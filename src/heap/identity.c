@@ -41,7 +41,7 @@ uintptr_t heap_look_up(uintptr_t address, enum intent intent, struct extent *ext
             block->address,       size_asked(block),
             size_of(block),       block->role == PIECE ? PIECE_ID_BASE + block->serial : 0,
             block->role == PIECE, block->address - held->address};
-        if (intent != INTENT_READ && !block->single_use)
+        if (intent != INTENT_READ)
             journal_export(block, intent);
         if (block->role == WHOLE && intent != INTENT_READ)
             block->single_use = true;

@@ -39,7 +39,7 @@ void journal_failure(struct subject subject, CUresult error);
 void journal_reserved(const struct account *account, const struct pool *pool);
 
 void journal_reset(const struct context *context);
-void journal_export(const struct block *block, enum intent intent);
+void journal_export(struct block *block, enum intent intent);
 
 /* `device` is NULL for all. */
 void journal_flush(enum flush_cause cause, const struct device *device);

@@ -172,9 +172,10 @@ struct block {
     };
     struct mark *mark; /* of a waiting block that was freed on a stream */
     unsigned char role, state;
-    bool single_use; /* goes back to the driver when freed */
-    bool registered; /* a slab of cupool's own pages */
-    bool crowded;    /* a busy GPU kept idle blocks from making way for its miss */
+    bool single_use;              /* goes back to the driver when freed */
+    bool registered;              /* a slab of cupool's own pages */
+    bool crowded;                 /* a busy GPU kept idle blocks from making way for its miss */
+    unsigned char traced_intents; /* a bit for each that the trace has from this owner */
 };
 
 struct slab_block {

@@ -1,0 +1,138 @@
+#include "replay/card.h"
+
+#include "driver/memory.h"
+#include "pool/arena.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+/* Above every real address. */
+#define FIRST_ADDRESS ((uintptr_t)1 << 57)
+
+struct allocation {
+    struct allocation *prev, *next;
+    uintptr_t address;
+    size_t size, footprint;
+    CUcontext context;
+    struct span *span; /* in a shared chunk */
+};
+
+static struct card {
+    size_t used;
+    struct arena *chunks;
+} cards[STAND_IN_DEVICES];
+
+static struct allocation *allocations;
+static void *by_range;
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct allocation *a = left;
+    const struct allocation *b = right;
+    return a->address + a->size <= b->address ? -1 : b->address + b->size <= a->address;
+}
+
+static struct allocation *overlapping(uintptr_t address, size_t size)
+{
+    struct allocation **node =
+        tfind(&(struct allocation){.address = address, .size = size}, &by_range, compare_ranges);
+    return node ? *node : NULL;
+}
+
+/* 0 once the addresses have run out. */
+static uintptr_t new_range(size_t size)
+{
+    static uintptr_t next = FIRST_ADDRESS;
+    if (next > UINTPTR_MAX / 2)
+        return 0;
+    next += round_up(size, DRIVER_CHUNK);
+    return next - round_up(size, DRIVER_CHUNK);
+}
+
+static struct span *share_a_chunk(struct card *card, size_t size)
+{
+    if (!card->chunks && !(card->chunks = calloc(1, sizeof *card->chunks)))
+        return NULL;
+    struct span *span = arena_take(card->chunks, size, DRIVER_GRAIN, NULL);
+    struct slab *chunk = span ? NULL : malloc(sizeof *chunk);
+    if (!chunk)
+        return span;
+    arena_add_slab(card->chunks, chunk, new_range(DRIVER_CHUNK), DRIVER_CHUNK);
+    return arena_take_first(card->chunks, chunk, size);
+}
+
+static void place(struct allocation *allocation, struct card *card)
+{
+    size_t size = allocation->size;
+    uintptr_t real = stand_in.address;
+    stand_in.address = 0;
+    if (real != 0 && real < FIRST_ADDRESS - size && !overlapping(real, size)) {
+        allocation->address = real;
+    } else if (allocation->footprint > 0 && size <= DRIVER_CHUNK / 2) {
+        allocation->span = share_a_chunk(card, round_up(size, DRIVER_GRAIN));
+        allocation->address = allocation->span ? allocation->span->address : 0;
+    } else {
+        allocation->address = new_range(size);
+    }
+}
+
+uintptr_t card_allocate(size_t size, bool on_card)
+{
+    int device = stand_in.current->device;
+    struct card *card = &cards[device];
+    size_t footprint = on_card ? driver_footprint(size) : 0;
+    struct allocation *allocation =
+        footprint <= stand_in.memory[device] - card->used ? malloc(sizeof *allocation) : NULL;
+    if (!allocation)
+        return 0;
+    *allocation =
+        (struct allocation){.size = size, .footprint = footprint, .context = stand_in.current};
+    place(allocation, card);
+    if (allocation->address == 0 || !tsearch(allocation, &by_range, compare_ranges)) {
+        free(allocation);
+        return 0;
+    }
+    DL_APPEND(allocations, allocation);
+    card->used += footprint;
+    return allocation->address;
+}
+
+static void release(struct allocation *allocation)
+{
+    struct card *card = &cards[allocation->context->device];
+    card->used -= allocation->footprint;
+    struct slab *chunk = allocation->span ? allocation->span->slab : NULL;
+    if (chunk)
+        arena_put(card->chunks, allocation->span);
+    if (chunk && chunk->taken_bytes == 0) {
+        arena_remove_slab(card->chunks, chunk);
+        free(chunk);
+    }
+    tdelete(allocation, &by_range, compare_ranges);
+    DL_DELETE(allocations, allocation);
+    free(allocation);
+}
+
+bool card_free(uintptr_t address)
+{
+    struct allocation *allocation = overlapping(address, 1);
+    if (!allocation || allocation->address != address)
+        return false;
+    release(allocation);
+    return true;
+}
+
+void card_free_all(CUcontext context)
+{
+    struct allocation *allocation;
+    struct allocation *following;
+    DL_FOREACH_SAFE (allocations, allocation, following)
+        if (allocation->context == context)
+            release(allocation);
+}
+
+size_t card_used(int device)
+{
+    return cards[device].used;
+}

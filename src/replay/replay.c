@@ -1,0 +1,284 @@
+#include "replay/replay.h"
+
+#include "heap/heap.h"
+#include "os/units.h"
+#include "pool/bins.h"
+#include "replay/stand_in.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
+#include <utlist.h>
+
+#define TICK (100 * MILLISECOND)
+
+struct replayed_context {
+    UT_hash_handle hh;
+    struct CUctx_st context;
+};
+
+struct replayed_pool {
+    UT_hash_handle hh;
+    uint64_t number;
+    enum kind kind;
+    unsigned flags;
+    CUcontext context;      /* NULL for calls that no pool of cupool's has served */
+    struct stats *recorded; /* NULL for a kind that isn't replayed */
+};
+
+struct replayed_block {
+    UT_hash_handle hh;
+    uint64_t recorded_address;
+    uintptr_t address;
+    const struct replayed_pool *pool;
+};
+
+static struct replay_result result;
+static struct replayed_context *contexts;
+static struct replayed_pool *pools;
+static struct replayed_block *blocks;
+static uint64_t now, first_thread;
+static bool started, diverged;
+
+static void *zeroed(size_t size)
+{
+    void *memory = calloc(1, size);
+    if (!memory)
+        uthash_fatal("out of memory");
+    return memory;
+}
+
+static void adopt_setting(struct trace_text name, struct trace_text value)
+{
+    char text[TRACE_TEXT_LIMIT + 1];
+    *(char *)mempcpy(text, value.bytes, value.length) = '\0';
+    for (const struct option_row *row = option_table; row->name; row++)
+        if (strlen(row->name) == name.length && memcmp(row->name, name.bytes, name.length) == 0)
+            setenv(row->name, text, false);
+}
+
+static void start(void)
+{
+    if (started)
+        return;
+    started = true;
+    /* A recorded value that is bad gave the default then too. */
+    for (const struct option_row *row = option_table; row->name; row++)
+        option_parse(row, getenv(row->name), &result.options, &(struct option_fault){0});
+    /* These would touch memory, and change no count. */
+    result.options.fill = FILL_NONE;
+    result.options.pin = PIN_DRIVER;
+    stand_in_install();
+    heap_start_replay(&result.options, &now);
+}
+
+static int compare_comparisons(const struct comparison *a, const struct comparison *b)
+{
+    return a->recorded.kind != b->recorded.kind ? (int)a->recorded.kind - (int)b->recorded.kind
+                                                : a->recorded.device - b->recorded.device;
+}
+
+static struct comparison *comparison_for(enum kind kind, int device)
+{
+    struct comparison wanted = {.recorded = {.kind = kind, .device = device}};
+    struct comparison *found;
+    LL_SEARCH(result.comparisons, found, &wanted, compare_comparisons);
+    if (found)
+        return found;
+    found = memcpy(zeroed(sizeof *found), &wanted, sizeof wanted);
+    LL_INSERT_INORDER(result.comparisons, found, compare_comparisons);
+    return found;
+}
+
+static CUcontext find_context(uint64_t id)
+{
+    struct replayed_context *found;
+    HASH_FIND(hh, contexts, &id, sizeof id, found);
+    return found ? &found->context : NULL;
+}
+
+static CUcontext context_of(const struct trace_record *record)
+{
+    CUcontext known = find_context(record->pool.context);
+    if (known)
+        return known;
+    int device = (int)record->pool.contexts_device;
+    struct replayed_context *added = zeroed(sizeof *added);
+    added->context = (struct CUctx_st){record->pool.context, device};
+    HASH_ADD(hh, contexts, context.id, sizeof(uint64_t), added);
+    if (stand_in.memory[device] == 0)
+        stand_in.memory[device] = record->pool.contexts_memory;
+    return &added->context;
+}
+
+static bool is_plausible(const struct trace_record *record)
+{
+    return record->pool.device < STAND_IN_DEVICES &&
+           record->pool.contexts_device < STAND_IN_DEVICES &&
+           larger(record->pool.memory, record->pool.contexts_memory) < POOL_SIZE_LIMIT * 16 &&
+           (record->pool.context == 0 || record->pool.contexts_memory > 0);
+}
+
+static void add_pool(const struct trace_record *record)
+{
+    struct replayed_pool *pool = zeroed(sizeof *pool);
+    pool->number = HASH_COUNT(pools) + 1;
+    HASH_ADD(hh, pools, number, sizeof pool->number, pool);
+    result.had_async |= record->pool.kind == KIND_ASYNC;
+    if (record->pool.kind >= KIND_ASYNC)
+        return;
+    pool->kind = (enum kind)record->pool.kind;
+    pool->flags = (unsigned)record->pool.flags;
+    pool->context = record->pool.context != 0 ? context_of(record) : NULL;
+    pool->recorded = &comparison_for(pool->kind, record->pool.device)->recorded;
+    if (pool->kind == KIND_PINNED)
+        heap_set_host_memory(record->pool.memory);
+}
+
+static struct replayed_block *block_at(uint64_t recorded_address)
+{
+    struct replayed_block *block;
+    HASH_FIND(hh, blocks, &recorded_address, sizeof recorded_address, block);
+    return block;
+}
+
+static void forget(struct replayed_block *block)
+{
+    HASH_DELETE(hh, blocks, block);
+    free(block);
+}
+
+static void free_block(struct replayed_block *block, uint64_t manner)
+{
+    if (!block)
+        return;
+    stand_in.current = block->pool->context;
+    if (manner == MANNER_NOT_REUSABLE)
+        heap_look_up(block->address, INTENT_IDENTIFY, &(struct extent){0});
+    if (manner == MANNER_ON_STREAM && block->pool->kind == KIND_DEVICE)
+        heap_free_async(block->address, CU_STREAM_LEGACY, stand_in_free_async);
+    else
+        heap_free(block->pool->kind, block->address);
+    forget(block);
+}
+
+static void allocate(const struct replayed_pool *pool, const struct trace_event *event)
+{
+    if (!pool->context || !heap_serves(pool->kind, pool->flags, event->size))
+        return;
+    free_block(block_at(event->address), MANNER_NOT_REUSABLE);
+    bool was_hit = event->detail == OUTCOME_HIT;
+    pool->recorded->allocations++;
+    pool->recorded->hits += was_hit;
+
+    stand_in.current = pool->context;
+    stand_in.address = was_hit || diverged ? 0 : event->address;
+    stand_in.busy = event->detail == OUTCOME_MISS_WHILE_BUSY;
+    /* No setting pools these. To the heap, a green context's look like those in a capture. */
+    bool passes_by = event->detail == OUTCOME_CAPTURE || event->detail == OUTCOME_CONTEXT;
+    struct capture *capture = passes_by ? heap_capture_beginning(NULL) : NULL;
+    uintptr_t address;
+    heap_allocate(pool->kind, pool->flags, event->size, &address);
+    if (capture)
+        heap_capture_begun(capture, CUDA_ERROR_UNKNOWN);
+    stand_in.busy = false;
+
+    diverged |= address != event->address;
+    if (address == 0)
+        return;
+    struct replayed_block *block = zeroed(sizeof *block);
+    *block = (struct replayed_block){
+        .recorded_address = event->address, .address = address, .pool = pool};
+    HASH_ADD(hh, blocks, recorded_address, sizeof event->address, block);
+}
+
+static void reset(CUcontext context)
+{
+    if (!context)
+        return;
+    heap_destroy_context(context, stand_in_destroy);
+    struct replayed_block *block;
+    struct replayed_block *following;
+    HASH_ITER (hh, blocks, block, following)
+        if (block->pool->context == context)
+            forget(block);
+}
+
+static void flush(const struct trace_event *event)
+{
+    if (event->detail == FLUSH_OUT_OF_MEMORY) {
+        heap_squeeze();
+        heap_unsqueeze();
+    } else if (event->detail == FLUSH_TRIM) {
+        heap_trim();
+    } else if (event->detail == FLUSH_DUE) {
+        heap_release_due();
+    } else if (event->detail == FLUSH_QUERY) {
+        for (struct replayed_context *each = contexts; each; each = each->hh.next)
+            if (each->context.device == event->device)
+                stand_in.current = &each->context;
+        heap_settle();
+    }
+}
+
+static void play(enum record_type type, const struct trace_event *event)
+{
+    bool ticks = event->time / TICK != now / TICK && result.options.decay != NEVER;
+    now = event->time;
+    if (ticks)
+        heap_release_due();
+    if (type == RECORD_ALLOCATE || type == RECORD_FREE) {
+        first_thread = first_thread ? first_thread : event->thread;
+        result.had_threads |= event->thread != first_thread;
+    }
+
+    struct replayed_pool *pool;
+    HASH_FIND(hh, pools, &event->pool, sizeof event->pool, pool);
+    struct stats *recorded = pool ? pool->recorded : NULL;
+    if (type == RECORD_ALLOCATE && recorded)
+        allocate(pool, event);
+    else if (type == RECORD_FREE)
+        free_block(block_at(event->address), event->detail);
+    else if (type == RECORD_FAILURE && recorded)
+        recorded->failures++;
+    else if (type == RECORD_RESERVED && recorded)
+        recorded->peak_reserved_bytes = larger(recorded->peak_reserved_bytes, event->size);
+    else if (type == RECORD_RESET)
+        reset(find_context(event->context));
+    else if (type == RECORD_EXPORT && block_at(event->address))
+        heap_look_up(block_at(event->address)->address,
+                     event->detail == EXPORT_ALTERED ? INTENT_ALTER : INTENT_IDENTIFY,
+                     &(struct extent){0});
+    else if (type == RECORD_FLUSH)
+        flush(event);
+    else if (type == RECORD_FORK)
+        heap_forked();
+}
+
+cupool_status replay_trace(struct reader *reader, const struct replay_result **out)
+{
+    for (struct trace_record record; reader_next(reader, &record);) {
+        if (record.type == RECORD_SETTING) {
+            adopt_setting(record.setting.name, record.setting.value);
+        } else if (record.type == RECORD_POOL && !is_plausible(&record)) {
+            reader_refuse(reader, "a pool is on no possible device");
+        } else if (record.type == RECORD_POOL) {
+            start();
+            add_pool(&record);
+        } else if (record.type >= RECORD_ALLOCATE) {
+            start();
+            play(record.type, &record.event);
+        }
+    }
+    if (reader_state(reader) == TRACE_REFUSED)
+        return CUPOOL_ERROR_FILE;
+
+    start();
+    size_t count;
+    struct stats *list = heap_stats(&count);
+    for (size_t i = 0; i < count; i++)
+        comparison_for(list[i].kind, list[i].device)->replayed = list[i];
+    free(list);
+    *out = &result;
+    return CUPOOL_OK;
+}

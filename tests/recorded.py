@@ -1,0 +1,63 @@
+"""Decodes a trace by docs/trace-format.md alone, so that the writer is held to that page."""
+
+import io
+from types import SimpleNamespace
+
+TEXTS = {"host", "command", "name", "value", "build_id", "path"}
+FIELDS = {
+    1: "process pid rank start host command",
+    2: "setting name value",
+    3: "module lowest size bias build_id path",
+    4: "stack count",
+    5: "pool kind device flags context memory contexts_device contexts_memory",
+    32: "allocate pool address size stack outcome",
+    33: "free pool address size stack manner",
+    34: "failure pool size stack error",
+    35: "reserved pool bytes",
+    36: "reset context stack",
+    37: "export address stack reason",
+    38: "flush cause device",
+    39: "fork",
+    40: "finding bug pool address size offset allocated freed found",
+    41: "end reason",
+}
+
+
+def number(stream):
+    value = shift = 0
+    while True:
+        (byte,) = stream.read(1)
+        value |= (byte & 0x7F) << shift
+        shift += 7
+        if byte < 0x80:
+            return value
+
+
+def decode(body):
+    check = 1
+    for byte in body[:-1]:
+        check = (check * 31 + byte) % 256
+    assert check == body[-1]
+    stream = io.BytesIO(body[:-1])
+    code = number(stream)
+    kind, *names = FIELDS[code].split()
+    record = SimpleNamespace(type=kind)
+    for name in ["elapsed", "thread"] * (code >= 32) + names:
+        setattr(record, name, stream.read(number(stream)) if name in TEXTS else number(stream))
+    if kind == "stack":
+        record.frames = tuple(number(stream) for _ in range(record.count))
+    assert not stream.read()
+    return record
+
+
+class Trace:
+    def __init__(self, path):
+        data = path.read_bytes()
+        assert data[:9] == b"\x89cupool\n\x01"
+        stream = io.BytesIO(data[9:])
+        self.records = []
+        while stream.tell() < len(data) - 9:
+            self.records.append(decode(stream.read(number(stream))))
+
+    def of(self, kind):
+        return [record for record in self.records if record.type == kind]

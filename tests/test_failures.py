@@ -1,0 +1,49 @@
+"""The message for an allocation that has run out of memory."""
+
+import harness
+from harness import planted
+
+DEVICE, PINNED, MANAGED, ASYNC = range(4)
+MIB = 1 << 20
+SIZE = r"[\d.]+ [KMGTE]iB"
+
+
+class Failures(harness.TestCase):
+    def message(self, kind, size, times=1, **env):
+        env = {"CUPOOL_OOM_MESSAGE": "", "CUPOOL_STATS": "off"} | env
+        run = harness.run(planted("too_much", kind, size, times), env=env)
+        self.assertEqual(run.status, 0, run.err)
+        return run.err
+
+    def test_it_has_the_request_what_is_live_given_back_and_free(self):
+        for kind, name in ((DEVICE, "device"), (ASYNC, "async")):
+            self.assertRegex(
+                self.message(kind, 0),
+                rf"\Acupool: out of memory for {SIZE} of {name} memory, with 3.0 MiB in 1 device "
+                rf"block live. cupool gave back 4.0 MiB that was idle, and device 0 has {SIZE} free "
+                rf"of {SIZE}. No cupool limit was the cause.\n\Z",
+            )
+
+    def test_a_limit_is_named_as_the_cause(self):
+        for kind, name, holder in ((DEVICE, "DEVICE", "device 0"), (PINNED, "PINNED", "the host")):
+            self.assertRegex(
+                self.message(kind, 8 * MIB, **{f"CUPOOL_{name}_LIMIT": "10M"}),
+                rf"for 8.0 MiB .* gave back 4.0 MiB .* {holder} has .* "
+                rf"The cause is CUPOOL_{name}_LIMIT, which is 10.0 MiB.\n\Z",
+            )
+
+    def test_a_limit_that_the_card_is_short_of_is_not(self):
+        self.assertIn("No cupool limit", self.message(DEVICE, 0, CUPOOL_DEVICE_LIMIT="1T"))
+
+    def test_a_size_that_has_wrapped_around_is_explained(self):
+        self.assertIn("for 16.0 EiB of device memory", self.message(DEVICE, 2**64 - 4))
+
+    def test_a_program_that_probes_gets_one_message(self):
+        self.assertEqual(self.message(DEVICE, 0, 200).count("\n"), 1)
+
+    def test_it_can_be_switched_off(self):
+        self.assertEqual(self.message(DEVICE, 0, CUPOOL_OOM_MESSAGE="off"), "")
+
+
+if __name__ == "__main__":
+    harness.main()
