@@ -98,6 +98,9 @@ void heap_settle(void)
     lanes_recall();
     if (device && budget_spare_bytes(&device->accounts[KIND_MANAGED]) > 0 && driver_can_poll())
         contexts_visit(release_if_idle, &device->accounts[KIND_MANAGED]);
+    /* A replay may pool what this run doesn't. */
+    if (device && !is_pooled(KIND_MANAGED) && device->accounts[KIND_MANAGED].stats.allocations > 0)
+        journal_flush(FLUSH_QUERY, device);
     if (device)
         async_pool_flush(device);
     heap_unlock();
