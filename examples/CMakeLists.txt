@@ -5,4 +5,5 @@ set_target_properties(driver_loop PROPERTIES SKIP_BUILD_RPATH ON)
 
 if(CUPOOL_GPU_PROGRAMS)
   add_nvcc_program(thrust_loop thrust_loop.cu)
+  add_nvcc_program(leak_and_overrun leak_and_overrun.cu -g)
 endif()

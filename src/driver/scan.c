@@ -36,8 +36,8 @@ CUresult driver_open_scanner(CUcontext context, struct scanner *scanner)
     return result;
 }
 
-size_t driver_scan(CUcontext context, const struct scanner *scanner, uintptr_t address, size_t size,
-                   unsigned char byte)
+CUresult driver_scan(CUcontext context, const struct scanner *scanner, uintptr_t address,
+                     size_t size, unsigned char byte, size_t *offset)
 {
     uint64_t end = address + size;
     uint64_t found = UINT64_MAX;
@@ -46,12 +46,15 @@ size_t driver_scan(CUcontext context, const struct scanner *scanner, uintptr_t a
     CUstream stream = scanner->stream;
 
     struct visit visit = driver_visit(context);
-    /* A copy to pageable memory returns only once it is complete. */
-    if (REAL(cuLaunchKernel)(scanner->kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream,
-                             (void *[]){&address, &end, &expected}, NULL) == CUDA_SUCCESS)
-        REAL(cuMemcpyDtoHAsync_v2)(&found, scanner->result, sizeof found, stream);
-    if (found != UINT64_MAX)
-        REAL(cuMemsetD8Async)(scanner->result, 0xff, sizeof found, stream);
+    CUresult result = REAL(cuLaunchKernel)(scanner->kernel, blocks, 1, 1, THREADS, 1, 1, 0, stream,
+                                           (void *[]){&address, &end, &expected}, NULL);
+    if (result == CUDA_SUCCESS)
+        result = REAL(cuMemcpyDtoHAsync_v2)(&found, scanner->result, sizeof found, stream);
+    if (result == CUDA_SUCCESS)
+        result = REAL(cuStreamSynchronize)(stream);
+    if (result == CUDA_SUCCESS && found != UINT64_MAX)
+        result = REAL(cuMemsetD8Async)(scanner->result, 0xff, sizeof found, stream);
     driver_leave(visit);
-    return smaller(found - address, size);
+    *offset = smaller(found - address, size);
+    return result;
 }

@@ -17,7 +17,7 @@ struct scanner {
 /* It may wait for the context's work, and so invalidate a capture. */
 CUresult driver_open_scanner(CUcontext context, struct scanner *scanner);
 
-/* The offset of the first byte that isn't `byte`; `size` if there is none, or if the context has
- * failed. It waits for its own kernel alone. */
-size_t driver_scan(CUcontext context, const struct scanner *scanner, uintptr_t address, size_t size,
-                   unsigned char byte);
+/* Gives the offset of the first byte that isn't `byte`, or `size`. It waits for its own kernel
+ * alone. */
+CUresult driver_scan(CUcontext context, const struct scanner *scanner, uintptr_t address,
+                     size_t size, unsigned char byte, size_t *offset);

@@ -69,6 +69,16 @@ static void drop(struct checked *record)
     free(record);
 }
 
+/* Silence must mean that nothing was wrong. */
+static void note_result(struct context *context, CUresult result)
+{
+    if (result == CUDA_SUCCESS || context->scan_failed || result == CUDA_ERROR_DEINITIALIZED)
+        return;
+    context->scan_failed = true;
+    message("CUPOOL_CHECK got %s on device %d, so some blocks there go unchecked",
+            driver_error_name(result), context->device->ordinal);
+}
+
 /* May unlock. */
 static bool can_scan(const struct pool *pool)
 {
@@ -77,10 +87,8 @@ static bool can_scan(const struct pool *pool)
         return true;
     if (!context->scanner_tried && !context->green && captures_unlock_to_wait()) {
         CUresult result = driver_open_scanner(context->handle, &context->scanner);
-        if (result != CUDA_SUCCESS)
-            message("CUPOOL_CHECK can't load its kernel (%s), so it won't see writes to GPU memory",
-                    driver_error_name(result));
         captures_lock_after_wait();
+        note_result(context, result);
         context->scanner_tried = true;
     }
     return context->scanner.kernel &&
@@ -103,6 +111,7 @@ static void paint(struct checked *record, size_t from, size_t size)
         result = driver_fill(context->handle, &context->scanner.stream, record->address + from,
                              PATTERN, size);
     heap_lock();
+    note_result(context, result);
     record->intact_from = from;
     record->intact = result == CUDA_SUCCESS ? size : 0;
 }
@@ -129,14 +138,18 @@ static void inspect(struct checked *record, const char *when)
 {
     if (record->intact == 0)
         return;
-    const struct context *context = record->pool->context;
+    struct context *context = record->pool->context;
     uintptr_t start = record->address + record->intact_from;
+    size_t offset;
+    CUresult result = CUDA_SUCCESS;
     heap_unlock();
-    size_t offset =
-        record->pool->kind == KIND_PINNED
-            ? scan_on_host((const unsigned char *)start, record->intact)
-            : driver_scan(context->handle, &context->scanner, start, record->intact, PATTERN);
+    if (record->pool->kind == KIND_PINNED)
+        offset = scan_on_host((const unsigned char *)start, record->intact);
+    else
+        result = driver_scan(context->handle, &context->scanner, start, record->intact, PATTERN,
+                             &offset);
     heap_lock();
+    note_result(context, result);
     if (offset == record->intact)
         return;
     record->intact = 0;

@@ -102,7 +102,7 @@ struct context {
     /* Kept by check.c. */
     struct checked *checked;
     struct scanner scanner;
-    bool scanner_tried;
+    bool scanner_tried, scan_failed;
 };
 
 struct pool {

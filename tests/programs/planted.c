@@ -88,11 +88,15 @@ static void too_much(void)
                                  : try_allocate(kind, size, &block)) != CUDA_ERROR_OUT_OF_MEMORY);
 }
 
-/* PAIRS TWIST: 1 ends in SIGKILL, 2 ends in a fork, and 3 pauses after each pair. */
+/* PAIRS TWIST: 1 ends in SIGKILL, 2 ends in a fork, 3 pauses after each pair, and 4 has each free
+ * wait. */
 static void pairs(void)
 {
     for (size_t i = 0; i < numbers[0]; i++) {
-        MUST(cuMemFree(allocate(KIND_DEVICE, 1000)));
+        CUdeviceptr block = allocate(KIND_DEVICE, 1000);
+        if (numbers[1] == 4)
+            delay(NULL);
+        MUST(cuMemFree(block));
         if (numbers[1] == 3)
             sleep_for(SECOND / 4);
     }

@@ -11,7 +11,7 @@ struct holding {
 static char fault_kernel;
 static char deep_kernel;
 static char scan_kernel;
-static uint64_t first_damage = UINT64_MAX;
+uint64_t sim_first_damage = UINT64_MAX;
 
 static CUresult hold(size_t size, struct holding **holding)
 {
@@ -84,18 +84,16 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, const char *name)
 {
     REQUIRE(module == (CUmodule)&scan_kernel && !size && strcmp(name, "first_damage") == 0);
-    *address = (uintptr_t)&first_damage;
+    *address = (uintptr_t)&sim_first_damage;
     return CUDA_SUCCESS;
 }
 
-/* It knows only that variable, and resets it in place of the memset that follows, which it refuses.
- */
+/* It knows only that variable. */
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream stream)
 {
     ENTER(NEED_CONTEXT);
-    REQUIRE(from == (uintptr_t)&first_damage && size == sizeof first_damage && stream);
-    *(uint64_t *)to = first_damage;
-    first_damage = UINT64_MAX;
+    REQUIRE(from == (uintptr_t)&sim_first_damage && size == sizeof sim_first_damage && stream);
+    *(uint64_t *)to = sim_first_damage;
     return CUDA_SUCCESS;
 }
 
@@ -110,7 +108,7 @@ static void find_damage(void **parameters)
         return;
     while (*at == byte)
         at++;
-    first_damage = (uintptr_t)at;
+    sim_first_damage = smaller(sim_first_damage, (uintptr_t)at);
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,

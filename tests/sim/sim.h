@@ -126,6 +126,9 @@ void card_release_context(CUcontext context);
 struct allocation *card_find(uintptr_t address, size_t size);
 void card_touch(struct mapping *mapping);
 
+/* consumers.c */
+extern uint64_t sim_first_damage; /* the variable of CUPOOL_CHECK's module */
+
 /* context.c */
 extern CUcontext sim_contexts;
 CUcontext sim_current(void);

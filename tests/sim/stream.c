@@ -194,6 +194,10 @@ CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *argument)
 static CUresult fill(CUdeviceptr address, uint32_t pattern, size_t size, CUstream stream)
 {
     ENTER(NEED_CONTEXT);
+    if (address == (uintptr_t)&sim_first_damage) {
+        memset(&sim_first_damage, (int)pattern, size);
+        return CUDA_SUCCESS;
+    }
     REQUIRE(size > 0 && card_find(address, size));
     return stream_submit(stream,
                          (struct work){.address = address, .size = size, .pattern = pattern});
