@@ -7,7 +7,9 @@ target_link_libraries(cupool-api PRIVATE -l:libstdc++.so.6)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c
      ${PROJECT_SOURCE_DIR}/src/replay/*.c)
-add_executable(cupool-cli ${cli_sources} ${PROJECT_SOURCE_DIR}/src/analysis/reader.c)
+set(report_commands ${PROJECT_SOURCE_DIR}/src/cli/report.c ${PROJECT_SOURCE_DIR}/src/cli/where.c)
+list(REMOVE_ITEM cli_sources ${report_commands})
+add_executable(cupool-cli ${cli_sources})
 add_executable(cupool::cli ALIAS cupool-cli)
 # conda's linker doesn't find a library's own dependency unless it is named.
 target_link_libraries(cupool-cli PRIVATE cupool-api cupool_core -l:libstdc++.so.6)
@@ -15,3 +17,9 @@ target_link_libraries(cupool-cli PRIVATE cupool-api cupool_core -l:libstdc++.so.
 add_dependencies(cupool-cli cupool)
 target_compile_definitions(cupool-cli PRIVATE CUPOOL_VERSION_TEXT="${PROJECT_VERSION}")
 set_target_properties(cupool-cli PROPERTIES OUTPUT_NAME cupool)
+
+if(CUPOOL_REPORTS)
+  include(${CMAKE_CURRENT_LIST_DIR}/Reports.cmake)
+else()
+  target_sources(cupool-cli PRIVATE ${PROJECT_SOURCE_DIR}/src/analysis/reader.c)
+endif()

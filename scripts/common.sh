@@ -31,7 +31,8 @@ require() {
 }
 
 # shellcheck disable=SC2034
-BUILD_TOOLS=(cc:gcc c++:g++ make:make cmake:cmake uthash.h:uthash-dev)
+BUILD_TOOLS=(cc:gcc c++:g++ make:make cmake:cmake uthash.h:uthash-dev elfutils/libdwfl.h:libdw-dev
+    jansson.h:libjansson-dev /usr/share/javascript/chart.js/chart.min.js:libjs-chart.js)
 
 # Shows a command's output only if it fails.
 quietly() {

@@ -14,5 +14,7 @@ static inline bool asks_for_help(const char *word)
 
 int run_program(int count, char **arguments);
 int run_options(int count, char **arguments);
+int run_report(int count, char **arguments);
+int run_where(int count, char **arguments);
 int run_kernels(int count, char **arguments);
 int run_replay(int count, char **arguments);

@@ -11,6 +11,10 @@ static const struct command {
 } commands[] = {
     {"run", "run a program with cupool's pools", run_program},
     {"options", "list the options of run", run_options},
+#ifdef CUPOOL_REPORTS
+    {"report", "show where a traced program's memory went", run_report},
+    {"where", "find the source lines of a call stack", run_where},
+#endif
     {"replay", "try settings on a trace, with no GPU", run_replay},
     {"kernels", "show the registers, memory and occupancy of a file's kernels", run_kernels},
 };

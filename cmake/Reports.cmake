@@ -1,0 +1,53 @@
+# `cupool report` and `cupool where`, the only parts of cupool that need more than libc and uthash.
+
+# Like find_path and its kin, for something that the Debian package PACKAGE has.
+macro(find_for_reports how variable package)
+  cmake_language(CALL find_${how} ${variable} ${ARGN})
+  if(NOT ${variable})
+    message(FATAL_ERROR "${variable} was not found. Install ${package}, or leave out `cupool report` "
+                        "and `cupool where` with -DCUPOOL_REPORTS=OFF.")
+  endif()
+endmacro()
+
+find_for_reports(path CUPOOL_DW_INCLUDE libdw-dev elfutils/libdwfl.h)
+find_for_reports(library CUPOOL_DW libdw-dev dw)
+find_for_reports(path CUPOOL_JANSSON_INCLUDE libjansson-dev jansson.h)
+find_for_reports(library CUPOOL_JANSSON libjansson-dev jansson)
+find_for_reports(file CUPOOL_CHART_JS libjs-chart.js chart.min.js
+                 PATHS /usr/share/javascript/chart.js NO_CMAKE_FIND_ROOT_PATH)
+find_for_reports(file CUPOOL_CHART_JS_LICENCE libjs-chart.js copyright
+                 PATHS /usr/share/doc/libjs-chart.js NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+
+set(analysis ${PROJECT_SOURCE_DIR}/src/analysis)
+
+# Sets a variable to the text of some files, and has a change in them noticed.
+function(read_parts variable)
+  set(whole "")
+  foreach(path ${ARGN})
+    get_filename_component(path ${path} ABSOLUTE BASE_DIR ${analysis}/page)
+    file(READ ${path} part)
+    string(APPEND whole "${part}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  endforeach()
+  set(${variable} "${whole}" PARENT_SCOPE)
+endfunction()
+
+read_parts(page_style page.css)
+read_parts(page_script common.js charts.js flame.js page.js)
+read_parts(chart_library ${CUPOOL_CHART_JS})
+read_parts(chart_licence ${CUPOOL_CHART_JS_LICENCE})
+string(REPLACE "<" "&lt;" chart_licence "${chart_licence}")
+set(page ${PROJECT_BINARY_DIR}/page.html)
+configure_file(${analysis}/page/page.html ${page} @ONLY)
+set_source_files_properties(${analysis}/html.c PROPERTIES OBJECT_DEPENDS ${page}
+                            COMPILE_DEFINITIONS PAGE_FILE="${page}")
+
+file(GLOB analysis_sources CONFIGURE_DEPENDS ${analysis}/*.c)
+add_library(cupool_analysis STATIC ${analysis_sources})
+target_include_directories(cupool_analysis SYSTEM PUBLIC ${CUPOOL_DW_INCLUDE} ${CUPOOL_JANSSON_INCLUDE})
+target_link_libraries(cupool_analysis PUBLIC cupool-api cupool_core ${CUPOOL_DW} ${CUPOOL_JANSSON}
+                      -l:libstdc++.so.6)
+
+target_sources(cupool-cli PRIVATE ${report_commands})
+target_compile_definitions(cupool-cli PRIVATE CUPOOL_REPORTS)
+target_link_libraries(cupool-cli PRIVATE cupool_analysis)

@@ -1,0 +1,101 @@
+#include "analysis/document.h"
+
+#include "analysis/findings.h"
+#include "analysis/site_tables.h"
+#include "analysis/storage.h"
+#include "analysis/summary.h"
+#include "analysis/text.h"
+#include "os/units.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int compare_profiles(const void *left, const void *right)
+{
+    const struct profile *a = left;
+    const struct profile *b = right;
+    return a->rank != b->rank ? a->rank - b->rank : (a->start > b->start) - (a->start < b->start);
+}
+
+/* Two runs have the same ranks, and two containers the same pid. */
+static void tell_apart(struct analysis *analysis)
+{
+    struct dictionary labels = {0};
+    for (size_t i = 0; i < analysis->profile_count; i++)
+        dictionary_keep(&labels, storage_print("%s", analysis->profiles[i].label));
+    bool distinct = dictionary_count(&labels) == analysis->profile_count;
+    dictionary_clear(&labels);
+    for (size_t i = 0; !distinct && i < analysis->profile_count; i++) {
+        struct profile *profile = &analysis->profiles[i];
+        free(profile->label);
+        profile->label = storage_print("%s", profile->file);
+    }
+}
+
+static json_t *warning_of(const struct profile *profile)
+{
+    static const char consequence[] =
+        "Later calls are missing, so a block that is live at its end need not be a leak.";
+    if (profile->state == TRACE_AT_LIMIT)
+        return json_sprintf("%s stopped at CUPOOL_TRACE_LIMIT. %s", profile->file, consequence);
+    if (profile->state == TRACE_CUT)
+        return json_sprintf("%s is cut short at byte %" PRIu64 ". %s", profile->file,
+                            profile->last_offset, consequence);
+    return NULL;
+}
+
+static json_t *process_of(struct analysis *analysis, struct profile *profile)
+{
+    json_t *settings = json_array();
+    for (size_t i = 0; i < profile->setting_count; i++)
+        json_array_append_new(settings, json_string(profile->settings[i]));
+    char rank[32] = "";
+    if (profile->rank >= 0)
+        snprintf(rank, sizeof rank, ", rank %d", profile->rank);
+    json_t *about =
+        json_sprintf("pid %" PRIu64 "%s on %s; %s in %s", profile->pid, rank, profile->host,
+                     text_plural(profile->events, "event").text, text_time(profile->duration).text);
+    return json_pack("{ss ss so so so* so so}", "label", profile->label, "command",
+                     profile->command, "about", about, "settings", settings, "warning",
+                     warning_of(profile), "findings", findings_of(analysis, profile), "tables",
+                     site_tables_of(analysis, profile));
+}
+
+json_t *document_notes(const struct symbols *symbols)
+{
+    json_t *notes = json_array();
+    FOR_EACH_VALUE (struct module, module, &symbols->modules)
+        if (module->problem)
+            json_array_append_new(notes, json_string(module->problem));
+    return notes;
+}
+
+json_t *document_create(struct analysis *analysis)
+{
+    qsort(analysis->profiles, analysis->profile_count, sizeof *analysis->profiles,
+          compare_profiles);
+    tell_apart(analysis);
+    json_t *processes = json_array();
+    for (size_t i = 0; i < analysis->profile_count; i++)
+        json_array_append_new(processes, process_of(analysis, &analysis->profiles[i]));
+    return storage_check(json_pack("{so so so}", "processes", processes, "summary",
+                                   summary_of(analysis), "notes",
+                                   document_notes(&analysis->symbols)));
+}
+
+uint64_t analysis_delay(const struct analysis *analysis, const struct profile *profile)
+{
+    uint64_t first = profile->start;
+    for (size_t i = 0; i < analysis->profile_count; i++)
+        first = smaller(first, analysis->profiles[i].start);
+    return profile->start - first;
+}
+
+void analysis_clear(struct analysis *analysis)
+{
+    for (size_t i = 0; i < analysis->profile_count; i++)
+        profile_clear(&analysis->profiles[i]);
+    free(analysis->profiles);
+    symbols_clear(&analysis->symbols);
+}

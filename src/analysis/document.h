@@ -1,0 +1,34 @@
+/* A report on traces, as a JSON value whose texts are ready to show. The terminal and the page both
+ * show this one value, so they can't disagree. It is no stable format.
+ *
+ *   document  {processes: [process], summary: table, notes: [text]}
+ *   process   {label, command, about, settings, warning?, findings: [finding], tables: [table]}
+ *   finding   {title, places: [place with a label]}
+ *   table     {title, columns: [text], rows: [row], foot?, names: how many columns aren't figures}
+ *   row       {cells: [text]}; in a table of sites it is also a place, and has a share
+ *   place     {function?, location, via?, stack: [{function?, location, own}]}
+ */
+#pragma once
+
+#include "analysis/profile.h"
+
+#include <jansson.h>
+
+struct analysis {
+    struct symbols symbols;
+    struct profile *profiles;
+    size_t profile_count;
+    size_t top;    /* the most rows in a table of sites */
+    bool by_stack; /* a row for each stack, and not for each site */
+};
+
+/* Puts the profiles in order, and makes their labels distinct. */
+json_t *document_create(struct analysis *analysis);
+
+/* Says which files gave no names, of those that have been needed so far. */
+json_t *document_notes(const struct symbols *symbols);
+
+/* How long after the first of the traces this one started, in nanoseconds. */
+uint64_t analysis_delay(const struct analysis *analysis, const struct profile *profile);
+
+void analysis_clear(struct analysis *analysis);

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "analysis/document.h"
+
+/* What CUPOOL_CHECK found, in the order in which it did. */
+json_t *findings_of(struct analysis *analysis, struct profile *profile);
+
+const char *findings_bug_name(uint64_t bug);

@@ -1,0 +1,172 @@
+#include "analysis/profile.h"
+
+#include "analysis/address_space.h"
+#include "analysis/counting.h"
+#include "analysis/progress.h"
+#include "analysis/storage.h"
+#include "analysis/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { RECORDS_PER_PROGRESS = 1 << 18 };
+
+static char *printable(struct trace_text text)
+{
+    return text_printable(text.bytes, text.length);
+}
+
+static void define_process(struct profile *profile, const struct trace_record *record)
+{
+    profile->pid = record->process.pid;
+    profile->rank = record->process.rank;
+    profile->start = record->process.start;
+    profile->host = printable(record->process.host);
+    profile->command = printable(record->process.command);
+    profile->label = profile->rank >= 0 ? storage_print("rank %d", profile->rank)
+                                        : storage_print("pid %" PRIu64, profile->pid);
+}
+
+static void define_setting(struct profile *profile, const struct trace_record *record)
+{
+    char *name = printable(record->setting.name);
+    char *value = printable(record->setting.value);
+    APPEND(profile->settings, profile->setting_count, storage_print("%s=%s", name, value));
+    free(name);
+    free(value);
+}
+
+static void define_module(struct address_space *space, struct symbols *symbols,
+                          const struct trace_record *record)
+{
+    uint64_t low = record->module.lowest;
+    struct module *module = symbols_module(symbols, record->module.path, &record->module.build_id);
+    address_space_map(
+        space, (struct mapping){low, low + record->module.size, record->module.bias, module});
+}
+
+static void define_stack(struct profile *profile, const struct address_space *space,
+                         struct symbols *symbols, const struct trace_record *record)
+{
+    struct stack stack = {0};
+    for (size_t i = 0; i < record->stack.count; i++) {
+        uint64_t address = record->stack.frames[i];
+        /* A call that never returns can be a module's last instruction. */
+        const struct mapping *mapping = address_space_find(space, address - 1);
+        APPEND(stack.calls, stack.count,
+               mapping ? symbols_call(symbols, mapping->module, address - mapping->bias)
+                       : symbols_call(symbols, NULL, address));
+    }
+    APPEND(profile->stacks, profile->stack_count, stack);
+}
+
+static struct memory *memory_of(struct profile *profile, enum kind kind, int device)
+{
+    struct memory *memory =
+        dictionary_at_pair(&profile->memory_index, kind, (uint64_t)device, sizeof *memory);
+    if (!memory->name[0]) {
+        memory->kind = kind;
+        memory->device = device;
+        snprintf(memory->name, sizeof memory->name, device == NO_DEVICE ? "%s" : "%s %d",
+                 kind_name(kind), device);
+        APPEND(profile->memories, profile->memory_count, memory);
+    }
+    return memory;
+}
+
+static void define_pool(struct profile *profile, const struct trace_record *record)
+{
+    struct traced_pool pool = {0};
+    pool.context =
+        dictionary_at_pair(&profile->contexts, record->pool.context, 0, sizeof *pool.context);
+    if (record->pool.kind < KIND_COUNT) {
+        pool.memory = memory_of(profile, (enum kind)record->pool.kind, record->pool.device);
+        pool.memory->capacity = record->pool.memory;
+    }
+    APPEND(profile->pools, profile->pool_count, pool);
+}
+
+static void show_progress(const struct profile *profile, FILE *file, uint64_t offset)
+{
+    struct stat status;
+    if (fstat(fileno(file), &status) == 0 && status.st_size > 0)
+        progress_show("%.0f%% of %s", 100.0 * (double)offset / (double)status.st_size,
+                      profile->file);
+    else
+        progress_show("%s of %s", text_bytes(offset).text, profile->file);
+}
+
+static int compare_memories(const void *left, const void *right)
+{
+    const struct memory *a = *(struct memory *const *)left;
+    const struct memory *b = *(struct memory *const *)right;
+    return a->kind != b->kind ? (int)a->kind - (int)b->kind : a->device - b->device;
+}
+
+cupool_status profile_read(struct profile *profile, FILE *file, const char *path,
+                           struct symbols *symbols)
+{
+    *profile = (struct profile){.file = text_printable(path, strlen(path))};
+    APPEND(profile->stacks, profile->stack_count, (struct stack){0});
+    struct reader *reader;
+    cupool_status status = reader_open(file, path, &reader);
+    if (status != CUPOOL_OK)
+        return status;
+
+    struct address_space space = {0};
+    struct live_blocks blocks = {0};
+    struct trace_record record;
+    for (uint64_t count = 1; reader_next(reader, &record); count++) {
+        if (record.type == RECORD_PROCESS)
+            define_process(profile, &record);
+        else if (record.type == RECORD_SETTING)
+            define_setting(profile, &record);
+        else if (record.type == RECORD_MODULE)
+            define_module(&space, symbols, &record);
+        else if (record.type == RECORD_STACK)
+            define_stack(profile, &space, symbols, &record);
+        else if (record.type == RECORD_POOL)
+            define_pool(profile, &record);
+        else if (!counting_apply(profile, &blocks, record.type, &record.event))
+            reader_refuse(reader, "more bytes are live than there are addresses");
+        if (count % RECORDS_PER_PROGRESS == 0)
+            show_progress(profile, file, reader_offset(reader));
+    }
+    counting_finish(profile);
+    if (profile->memories)
+        qsort(profile->memories, profile->memory_count, sizeof *profile->memories,
+              compare_memories);
+    profile->state = reader_state(reader);
+    profile->last_offset = reader_offset(reader);
+
+    live_blocks_clear(&blocks);
+    address_space_clear(&space);
+    reader_close(reader);
+    return profile->state == TRACE_REFUSED ? CUPOOL_ERROR_FILE : CUPOOL_OK;
+}
+
+void profile_clear(struct profile *profile)
+{
+    for (size_t i = 0; i < profile->setting_count; i++)
+        free(profile->settings[i]);
+    for (size_t i = 0; i < profile->memory_count; i++)
+        timeline_clear(&profile->memories[i]->timeline);
+    for (size_t i = 0; i < profile->stack_count; i++)
+        free(profile->stacks[i].calls);
+    for (enum mark mark = 0; mark < MARK_COUNT; mark++)
+        free(profile->marks[mark].events);
+    dictionary_clear(&profile->memory_index);
+    dictionary_clear(&profile->contexts);
+    dictionary_clear(&profile->tallies);
+    dictionary_clear(&profile->findings);
+    free(profile->settings);
+    free(profile->memories);
+    free(profile->stacks);
+    free(profile->pools);
+    free(profile->file);
+    free(profile->host);
+    free(profile->command);
+    free(profile->label);
+}

@@ -1,0 +1,82 @@
+/* What one trace comes to: figures for each memory and for each call stack, from a single pass.
+ *
+ * What a stack held at the peak needs no second pass. A memory counts its new peaks, and a tally
+ * that is about to change first saves its level if there has been a peak since it last did. */
+#pragma once
+
+#include "analysis/marks.h"
+#include "analysis/symbols.h"
+#include "analysis/timeline.h"
+#include "stats/stats.h"
+
+struct amount {
+    uint64_t bytes, count;
+};
+
+/* One kind of memory on one device. */
+struct memory {
+    char name[32];
+    enum kind kind;
+    int device;
+    uint64_t capacity;
+    struct amount allocated, live, destroyed;
+    uint64_t frees, hits, failures;
+    uint64_t peak_bytes, peak_time, peaks;
+    uint64_t reserved_bytes, peak_reserved_bytes;
+    struct timeline timeline;
+    struct tally *tallies;
+};
+
+/* What one stack did in one of the trace's pools. */
+struct tally {
+    struct memory *memory;
+    uint64_t stack;
+    struct amount allocated, live, at_peak, destroyed;
+    uint64_t frees, misses;
+    uint64_t failures, largest_failure, last_error;
+    uint64_t peaks_seen;
+    struct tally *next_of_memory, *next_of_context;
+    struct traced_context *context;
+};
+
+struct traced_pool {
+    struct memory *memory; /* NULL for a kind from a later release */
+    struct traced_context *context;
+};
+
+/* Those with the same bug and stacks are one, and it is the first. */
+struct finding {
+    struct trace_event event;
+    uint64_t count;
+};
+
+enum mark { MARK_MISS, MARK_FAILURE, MARK_FLUSH, MARK_RESET, MARK_FORK, MARK_FINDING, MARK_COUNT };
+
+/* Its texts are printable. */
+struct profile {
+    char *file, *host, *command, *label;
+    char **settings;
+    size_t setting_count;
+    uint64_t pid, start, duration, events, last_offset;
+    int rank;
+    enum trace_state state;
+
+    struct memory **memories; /* by kind, then by device */
+    size_t memory_count;
+    struct traced_pool *pools;
+    size_t pool_count;
+    struct stack *stacks; /* by number, from the unknown stack 0 */
+    size_t stack_count;
+    struct dictionary memory_index, contexts, tallies, findings;
+    struct marks marks[MARK_COUNT];
+};
+
+/* Whether or not it succeeds, the caller clears the profile, and keeps `symbols` until then. */
+cupool_status profile_read(struct profile *profile, FILE *file, const char *path,
+                           struct symbols *symbols);
+void profile_clear(struct profile *profile);
+
+static inline struct memory *profile_memory(const struct profile *profile, uint64_t pool)
+{
+    return profile->pools[pool - 1].memory;
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "analysis/document.h"
+
+/* A table with a row for each memory of each process. */
+json_t *summary_of(const struct analysis *analysis);

@@ -1,0 +1,103 @@
+#include "analysis/text.h"
+
+#include "analysis/storage.h"
+#include "os/units.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+__attribute__((format(printf, 1, 2))) static struct figure figure_of(const char *format, ...)
+{
+    struct figure figure;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(figure.text, sizeof figure.text, format, arguments);
+    va_end(arguments);
+    return figure;
+}
+
+struct figure text_bytes(uint64_t bytes)
+{
+    if (bytes < KIB)
+        return figure_of("%" PRIu64 " B", bytes);
+    unsigned power = (unsigned)(63 - __builtin_clzll(bytes)) / 10;
+    double unit = (double)(UINT64_C(1) << 10 * power);
+    return figure_of("%.1f %ciB", (double)bytes / unit, "KMGTPE"[power - 1]);
+}
+
+struct figure text_count(uint64_t count)
+{
+    if (count < 1000)
+        return figure_of("%" PRIu64, count);
+    return figure_of("%s,%03" PRIu64, text_count(count / 1000).text, count % 1000);
+}
+
+struct figure text_time(uint64_t nanoseconds)
+{
+    if (nanoseconds < SECOND)
+        return figure_of("%.1f ms", (double)nanoseconds / MILLISECOND);
+    return figure_of("%.2f s", (double)nanoseconds / SECOND);
+}
+
+struct figure text_share(double part, double whole)
+{
+    if (part > whole || whole <= 0)
+        return figure_of("-");
+    return figure_of("%.1f%%", (double)(unsigned)(part * 1000 / whole + 1e-9) / 10);
+}
+
+struct figure text_plural(uint64_t count, const char *noun)
+{
+    return figure_of("%s %s%s", text_count(count).text, noun, count == 1 ? "" : "s");
+}
+
+static bool is_printable(unsigned code)
+{
+    bool reorders_text = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    bool is_surrogate = code >= 0xd800 && code < 0xe000;
+    return code >= 0xa0 && code <= 0x10ffff && !reorders_text && !is_surrogate;
+}
+
+/* 0 if what is there must be escaped. */
+static size_t character_length(const unsigned char *bytes, size_t available)
+{
+    if (bytes[0] < 0x80)
+        return bytes[0] >= ' ' && bytes[0] != 0x7f;
+    size_t length = (size_t)__builtin_clz(~((unsigned)bytes[0] << 24));
+    if (length < 2 || length > smaller(4, available))
+        return 0;
+    unsigned code = bytes[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if (bytes[i] >> 6 != 2)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3fU);
+    }
+    size_t shortest = 2U + (code >= 0x800) + (code >= 0x10000);
+    return length == shortest && is_printable(code) ? length : 0;
+}
+
+char *text_printable(const char *bytes, size_t length)
+{
+    char *text = storage_zeroed(length + 1, strlen("\\xNN"));
+    char *end = text;
+    for (size_t done = 0; done < length;) {
+        size_t size = character_length((const unsigned char *)bytes + done, length - done);
+        if (size > 0)
+            end = mempcpy(end, bytes + done, size);
+        else
+            end += sprintf(end, "\\x%02x", (unsigned char)bytes[done]);
+        done += larger(size, 1);
+    }
+    return text;
+}
+
+size_t text_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text++)
+        width += (unsigned char)*text >> 6 != 2;
+    return width;
+}
