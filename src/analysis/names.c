@@ -62,8 +62,8 @@ static size_t hidden_length(const char *text)
         if (starts_with(text, hidden[i]))
             return strlen(hidden[i]);
     size_t length = word_length(text);
-    bool is_version = (starts_with(text, "THRUST_") || starts_with(text, "CUB_")) &&
-                      starts_with(text + length - strlen("_NS"), "_NS::");
+    bool is_version = (starts_with(text, "THRUST_") || starts_with(text, "CUB_") || starts_with(text, "_V_")) &&
+        starts_with(text + length, "::") && isdigit((unsigned char)text[strcspn(text, "0123456789:")]);
     return is_version ? length + strlen("::") : 0;
 }
 

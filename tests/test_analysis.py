@@ -1,0 +1,326 @@
+"""cupool report: its figures, its files, and what it makes of broken input."""
+
+import json
+import os
+import pty
+import random
+import re
+from collections import Counter
+
+import harness
+import traces
+from harness import PROGRAMS, SOURCE
+from traces import BIAS, HIT, KIB, MIB, PINNED, Trace, cupool, everything, rows, section
+
+REPORT = SOURCE / "tests/data/report-v1.json"
+
+
+class Figures(traces.TestCase):
+    def test_each_table(self):
+        text = self.report(everything())
+        self.assertTrue(text.startswith("./app (pid 42 on node7; 16 events in 16.0 ms)\n\nWrite"))
+        self.assertEqual(
+            rows(text, "Summary"),
+            [
+                ["device 0", "4", "3", "1", "50.0%", "4.0 MiB", "8.0 MiB", "3.0 MiB", "0 B"],
+                ["pinned", "1", "0", "0", "0.0%", "1.0 KiB", "0 B", "0 B", "1.0 KiB"],
+            ],
+        )
+        first, second = "app+0x10,0x20", "app+0x30"
+        self.assertEqual(
+            rows(text, "At the peak of device 0: 4.0 MiB after 3.0 ms"),
+            [["3.0 MiB", "75.0%", "1", first], ["1.0 MiB", "25.0%", "1", second]],
+        )
+        self.assertEqual(rows(text, "Leaks"), [["device 0", "3.0 MiB", "1", first]])
+        self.assertEqual(rows(text, "Never freed"), [["pinned", "1.0 KiB", "1", second]])
+        self.assertEqual(rows(text, "Churn"), [["device 0", "3", "3.0 MiB", "1", second]])
+        self.assertEqual(
+            rows(text, "Failed"), [["device 0", "out of memory", "1", "1.0 TiB", first]]
+        )
+        self.assertIn("No names or lines from /gone/app: No such file", text)
+
+    def test_findings_are_grouped_and_say_where(self):
+        trace = Trace()
+        pool, (a, b, c) = trace.pool(), (trace.stack(n) for n in (0xA, 0xB, 0xC))
+        trace.find(traces.WRITE_AFTER_FREE, pool, 4096, 12, a, b, c)
+        trace.find(traces.WRITE_AFTER_FREE, pool, 64, 0, a, b, c)
+        trace.find(traces.DOUBLE_FREE, pool, 1, 0, a, b, c).end()
+        text = self.report(trace)
+        title = "Write after free of a block of 4096 bytes (device 0, 0x1000), at offset 12"
+        self.assertEqual(
+            section(text, f"{title} (the first of 2)\n"),
+            [["allocated", "0xa"], ["freed", "0xb"], ["found", "0xc"]],
+        )
+        self.assertIn("Double free of a block of 1 byte (device 0, 0x1000)\n", text)
+        self.assertIn("And 1 more finding,", self.report(trace, "--top=1"))
+
+    def test_random_traces_agree_with_a_plain_model(self):
+        for seed in range(20):
+            dice, trace = random.Random(seed), Trace()
+            stacks = [trace.stack(n) for n in range(1, 9)]
+            pools = {context: trace.pool(context=context) for context in (1, 2)}
+            live, peak = {}, []
+            for _ in range(1500):
+                context, address = dice.choice(list(pools)), dice.randrange(200) << 21
+                if (choice := dice.random()) < 0.005:
+                    trace.reset(context)
+                    live = {key: block for key, block in live.items() if block[2] != context}
+                    pools[max(pools) + 1] = trace.pool(context=max(pools) + 1)
+                    del pools[context]
+                elif choice < 0.45:
+                    trace.free(pools[context], address, live.pop(address, [1])[0])
+                else:
+                    live[address] = (dice.randint(1, 5), dice.choice(stacks), context)
+                    trace.allocate(pools[context], address, *live[address][:2])
+                peak = max(peak, list(live.values()), key=lambda all: sum(b[0] for b in all))
+
+            text = self.report(trace.end())
+            for title, column, blocks in (("At the peak", 0, peak), ("Leaks", 1, live.values())):
+                expected = Counter()
+                for size, stack, _ in blocks:
+                    expected[hex(stack)] += size
+                found = {row[-1]: int(row[column][:-2]) for row in rows(text, title)}
+                self.assertEqual(found, expected, f"{title}, seed {seed}")
+
+    def test_top_limits_a_table_and_sums_the_rest(self):
+        trace = Trace()
+        pool = trace.pool()
+        for n in range(1, 13):
+            trace.allocate(pool, n, n * KIB, trace.stack(n))
+        self.assertEqual(rows(self.report(trace.end()), "Leaks")[10:], [["And 2 more sites, with 3.0 KiB."]])
+        leaks = rows(self.report("--top", "1", trace), "Leaks")
+        self.assertEqual([row[-1] for row in leaks], ["0xc", "And 11 more sites, with 66.0 KiB."])
+
+    def test_an_address_belongs_to_the_last_module_before_its_stack(self):
+        trace = Trace().module("/gone/old", size=0x3000)
+        stacks = [trace.stack(BIAS + 0x1010)]
+        trace.module("/gone/new", bias=BIAS + 0x1000, size=0x1000)
+        stacks += [trace.stack(BIAS + offset) for offset in (0x1010, 0x10, 0x2010, 0x3010)]
+        pool = trace.pool()
+        for stack in stacks:
+            trace.allocate(pool, stack, 100 - stack, stack)
+        self.assertEqual(
+            [row[-1] for row in rows(self.report(trace.end()), "Leaks")],
+            ["old+0x1010", "new+0x10", "old+0x10", "old+0x2010", hex(BIAS + 0x3010)],
+        )
+
+    def test_what_a_later_release_adds_is_skipped(self):
+        trace = Trace().record(31, "a definition").event(99, "an event")
+        trace.allocate(trace.pool(kind=9), 1, MIB).event(32, trace.pool(), 2, KIB, 0, 77, "more")
+        text = self.report(trace.end())
+        self.assertEqual(
+            rows(text, "At the peak of device 0: 1.0 KiB after 3.0 ms"),
+            [["1.0 KiB", "100.0%", "1", "an unknown site"]],
+        )
+        self.assertEqual(len(rows(text, "Summary")), 1)
+
+    def test_no_control_character_reaches_the_terminal(self):
+        hostile = b"\x1b[2J\r\x00\xff\xc2\x9b" + "\u202eé".encode()
+        trace = Trace(host=hostile, command=hostile).module(b"/gone/" + hostile.replace(b"\0", b""))
+        trace.allocate(trace.pool(), 1, 1, trace.stack(BIAS + 1))
+        text = self.report(trace.save(self.folder() / "\x1b.trace"), "--stacks")
+        self.assertIn(r"\x1b[2J\x0d\x00\xff\xc2\x9b\xe2\x80\xaeé (pid", text)
+        self.assertTrue(text.replace("\n", "").isprintable())
+
+    def test_processes_are_in_order_and_told_apart(self):
+        text = self.report(everything(rank=10), everything(rank=2))
+        self.assertEqual(re.findall("^==== (.*?):", text, re.M), ["rank 2", "rank 10"])
+        self.assertEqual([row[0] for row in rows(text, "Summary")], ["rank 2"] * 2 + ["rank 10"] * 2)
+        self.assertIn("\nrank 10: Write past the end", text)
+        twins = [self.saved(everything(start=start)) for start in (1, 2)]
+        self.assertEqual(re.findall("^==== (.*?):", self.report(*twins), re.M), list(map(str, twins)))
+
+    def test_a_pipe_will_do(self):
+        self.assertEqual(self.report("/dev/stdin", input=everything().data), self.report(everything()))
+
+    def test_progress_is_for_a_terminal_only(self):
+        trace = Trace()
+        trace.data += trace.flush(1).data[trace.boundaries[0] :] * 300_000
+        path = self.saved(trace.end())
+        self.report(path)
+        ours, theirs = pty.openpty()
+        self.assertEqual(cupool("report", path, stderr=theirs).status, 0)
+        os.close(theirs)
+        self.assertRegex(os.read(ours, 1000), rb"cupool: 87% of .*\r\x1b\[K\Z")
+        os.close(ours)
+
+
+class BrokenInput(traces.TestCase):
+    def file(self, data):
+        path = self.folder() / "broken"
+        path.write_bytes(data)
+        return path
+
+    def test_a_cut_trace_opens_up_to_its_last_whole_record(self):
+        trace = everything()
+        for whole, following in list(zip(trace.boundaries, trace.boundaries[1:], strict=False))[6:]:
+            events = trace.boundaries.index(whole) - 6
+            for length, zeros in ((whole, 0), (whole, 9), (following - 1, 0), (whole + 3, 10**6)):
+                text = self.report(self.file(trace.data[:length] + bytes(zeros)))
+                self.assertIn(f"; {events} event", text)
+                self.assertIn(f"is cut short at byte {whole}.", text)
+                self.assertNotRegex(text, "Leaks|at exit")
+
+    def test_a_trace_that_reached_its_limit_says_so(self):
+        trace = Trace()
+        text = self.report(trace.allocate(trace.pool(), 1, 1).end(1))
+        self.assertIn("stopped at CUPOOL_TRACE_LIMIT", text)
+        self.assertEqual(len(rows(text, "Live where the trace stops")), 1)
+
+    def test_other_files_are_refused(self):
+        for data, message in (
+            (b"", "is empty"),
+            (b"\x7fELF and more", "is not a cupool trace"),
+            (traces.MAGIC, "at byte 8: it has no version"),
+            (traces.MAGIC + b"\2", "version 2, and this cupool reads version 1"),
+            (everything().data[:12], "cut at byte 9, before its first record"),
+            (traces.MAGIC + b"\1" + traces.framed(b"\4\0"), "byte 9: the process must be the first"),
+        ):
+            self.assert_refused([self.file(data)], message)
+        self.assert_refused([self.folder()], "Is a directory")
+        self.assert_refused([self.folder() / "gone"], "No such file")
+
+    def test_damage_is_named_with_its_offset(self):
+        def record(*fields):
+            return traces.framed(b"".join(map(traces.encode, fields)))
+
+        for data, message in (
+            (b"\2\4\x55", "check byte is wrong"),
+            (b"\0", "impossible length"),
+            (traces.encode(1 << 60), "impossible length"),
+            (traces.framed(b"\4" + b"\xff" * 10), "more than 64 bits"),
+            (record(4, 1 << 60), "stack is too deep"),
+            (record(4, 3, 1), "ends before its fields"),
+            (record(2, 1 << 60), "text is too long"),
+            (record(2, 100), "text runs past"),
+            (record(3, 2, 2**64 - 1, 0, "", ""), "past the last address"),
+            (record(5, 0, 1 << 40, 0, 0, 0), "device is out of range"),
+            (record(1, 1, 0, 0, "", ""), "first record, and no other"),
+            (record(39, 2**64 - 1, 1), "time is out of range"),
+            (record(32, 0, 1, 2, 2, 1, 0, 0), "pool is not defined"),
+            (record(32, 0, 1, 1, 2, 1, 1, 0), "stack is not defined"),
+            (record(32, 0, 1, 1, 2, 2**64 - 1, 0, 0), "more bytes are live"),
+        ):
+            trace = Trace()
+            offset = len(trace.allocate(trace.pool(), 1, 1).data)
+            trace.data += data
+            self.assert_refused([trace.end()], f"is damaged at byte {offset}: .*{message}")
+        self.assert_refused([self.file(everything().data * 2)], "more follows the end")
+
+    def test_a_module_that_is_no_program_is_left_alone(self):
+        os.mkfifo(pipe := self.folder() / "pipe")
+        for path in (pipe, REPORT, SOURCE):
+            trace = Trace().module(str(path))
+            trace.allocate(trace.pool(), 1, 1, trace.stack(BIAS + 1))
+            self.assertIn(f"{path}: it is not an ELF file.", self.report(trace, timeout=20))
+
+    def test_mutants_are_opened_or_refused(self):
+        command = [PROGRAMS / "fuzz_report", self.saved(everything()), "3000"]
+        run = harness.run_bare(command)
+        self.assertEqual((run.status, run.err), (0, ""))
+        opened, refused = map(int, re.findall(r"\d+", run.out))
+        self.assertGreater(min(opened, refused), 500)
+
+
+class Flags(traces.TestCase):
+    def test_mistakes(self):
+        trace = self.saved(everything())
+        for words, message in (
+            ([], "a TRACE is needed"),
+            ([trace, "--to", "1"], "there is no option --to;"),
+            ([trace, "--html"], "a value must follow --html"),
+            ([trace, "--html", "--stacks"], "a value must follow --html"),
+            ([trace, "--stacks=1"], "no value may follow --stacks"),
+            *(([trace, f"--top={top}"], "is not a number") for top in ("0", "-1", "1x")),
+        ):
+            self.assert_refused(words, message, status=1)
+        self.assert_refused([trace, "--sysroot", trace], "Not a directory")
+        self.assert_refused([trace, "--html", "/dev/full"], "can't write /dev/full: No space")
+
+    def test_a_file_may_be_named_like_a_flag(self):
+        path = everything().save(self.folder() / "--top")
+        self.assertIn("Summary", self.report("--", path.name, cwd=path.parent))
+
+    def test_no_input_or_other_trace_is_overwritten(self):
+        trace, other = self.saved(everything()), self.saved(everything())
+        (link := self.folder() / "link").symlink_to(trace)
+        for flag in ("--html", "--perfetto"):
+            self.assert_refused([trace, flag, link], "would overwrite the input", status=1)
+            self.assert_refused([flag, other, trace], "would overwrite a trace", status=1)
+        self.assertEqual([trace.read_bytes(), other.read_bytes()], [everything().data] * 2)
+        out = self.folder() / "out"
+        self.assert_refused([trace, "--html", out, "--perfetto", out], "both name", status=1)
+
+
+class Perfetto(traces.TestCase):
+    def events(self, *inputs):
+        path = self.folder() / "out.json"
+        self.report(*inputs, f"--perfetto={path}")
+        return json.loads(path.read_text())["traceEvents"]
+
+    def test_levels_and_events(self):
+        events = self.events(everything(command=b'"\xff'))
+        self.assertEqual(events[0]["args"], {"name": r'pid 42: "\xff'})
+        levels = [(e["ts"], e["args"]["live"]) for e in events if e["name"] == "device 0"]
+        self.assertEqual(levels[:4], [(1000, 0), (2000, 3 * MIB), (3000, 4 * MIB), (4000, 3 * MIB)])
+        self.assertEqual(
+            Counter(e["name"] for e in events if e["ph"] == "i"),
+            {"miss": 3, "failure": 1, "flush": 1, "reset": 1, "fork": 1, "finding": 1, "exit": 1},
+        )
+        (failure,) = (e["args"] for e in events if e["name"] == "failure")
+        self.assert_has(failure, bytes=1 << 40, location="app+0x10,0x20", CUresult=2)
+
+    def test_ranks_are_aligned_by_their_start(self):
+        events = self.events(everything(rank=0, start=7_000_000), everything(rank=1, start=0))
+        exits = {e["pid"]: e["ts"] for e in events if e["name"] == "exit"}
+        self.assertEqual(exits, {1: 23_000, 2: 16_000})
+
+    def test_a_long_trace_is_thinned_and_keeps_its_peak(self):
+        trace = Trace()
+        pool = trace.pool(PINNED)
+        start = len(trace.data)
+        pairs = trace.allocate(pool, 1, KIB).free(pool, 1, KIB).data[start:] * 50_000
+        trace.data += pairs
+        trace.allocate(pool, 1, MIB, 0, HIT).free(pool, 1, MIB).data += pairs
+        events = self.events(trace.end())
+        levels = [e["args"]["live"] for e in events if e["ph"] == "C"]
+        self.assertEqual((max(levels), levels[-1]), (MIB, 0))
+        self.assertLess(len(levels), 20_000)
+        misses = Counter(e["args"]["one in"] for e in events if e["name"] == "miss")
+        self.assertEqual(misses, {16: 6251})
+
+
+class JsonReports(traces.TestCase):
+    def changed(self, pool=(), **changes):
+        report = json.loads(REPORT.read_text())
+        report["pools"][0].update(pool)
+        path = self.folder() / "report.json"
+        path.write_text(json.dumps(report | changes))
+        return path
+
+    def test_minimum_mean_and_maximum(self):
+        more = self.changed({"device": 1, "allocations": 15, "peak_bytes": 48 * MIB}, rank=3)
+        newer = self.changed({"peak_bytes": 2 * MIB, "allocations": 13, "new": {}}, new=[1])
+        table = rows(self.report(REPORT, more, newer), "device: 3 pools")
+        self.assertIn(["allocations", "12", "13.3", "15", "rank 3, device 1"], table)
+        self.assertIn(["peak live", "2.0 MiB", "22.0 MiB", "48.0 MiB", "rank 3, device 1"], table)
+        self.assertIn(["hit rate", "75.0%", "75.0%", "75.0%"], table)
+
+    def test_an_unknown_kind_is_skipped(self):
+        self.assertNotIn("device:", self.report(self.changed({"kind": "new"})))
+
+    def test_refusals(self):
+        self.assert_refused([self.changed(version=2)], "has version 2")
+        self.assert_refused([self.changed(pools=None)], "not a cupool report")
+        self.assert_refused([self.changed(pools=[1])], "a pool has no kind")
+        for value in ("1", -1, 1e300):
+            self.assert_refused([self.changed({"hits": value})], "hits is not a possible number")
+        (cut := self.changed()).write_text('{"version": 1')
+        self.assert_refused([cut], "is damaged at byte 13")
+        for inputs in ([REPORT, everything()], [everything(), REPORT]):
+            self.assert_refused(inputs, "app.trace is a trace and .*json is a JSON report", status=1)
+        self.assert_refused([REPORT, "--html", self.folder() / "a"], "needs a trace", status=1)
+
+
+if __name__ == "__main__":
+    harness.main()

@@ -1,0 +1,128 @@
+"""Writes traces as docs/trace-format.md describes them, and runs the command on them."""
+
+import re
+
+import harness
+
+CUPOOL = harness.BUILD / "cupool"
+MAGIC = b"\x89cupool\n"
+KIB, MIB = 1 << 10, 1 << 20
+DEVICE, PINNED, MANAGED, ASYNC = range(4)
+HIT, MISS = range(2)
+OVERRUN, WRITE_AFTER_FREE, DOUBLE_FREE = range(3)
+BIAS = 0x7F0000000000
+
+
+def encode(value):
+    if isinstance(value, str):
+        value = value.encode()
+    if isinstance(value, bytes):
+        return encode(len(value)) + value
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + encode(value >> 7)
+
+
+def framed(body):
+    check = 1
+    for byte in body:
+        check = (check * 31 + byte) % 256
+    return encode(body + bytes([check]))
+
+
+class Trace:
+    def __init__(self, pid=42, rank=None, start=10**18, host="node7", command="./app"):
+        self.data = bytearray(MAGIC + encode(1))
+        self.boundaries = []
+        self.pools = self.stacks = 0
+        self.step = 1_000_000
+        self.record(1, pid, 0 if rank is None else rank + 1, start, host, command)
+
+    def record(self, *fields):
+        self.data += framed(b"".join(map(encode, fields)))
+        self.boundaries.append(len(self.data))
+        return self
+
+    def event(self, number, *fields):
+        return self.record(number, self.step, 7, *fields)
+
+    def module(self, path, build_id=b"", bias=BIAS, size=1 << 30):
+        return self.record(3, bias, size, bias, build_id, path)
+
+    def stack(self, *addresses):
+        self.record(4, len(addresses), *addresses)
+        self.stacks += 1
+        return self.stacks
+
+    def pool(self, kind=DEVICE, device=0, context=1):
+        self.record(5, kind, 0 if kind == PINNED else device + 1, 0, context, 80 << 30)
+        self.pools += 1
+        return self.pools
+
+    def allocate(self, pool, address, size, stack=0, outcome=MISS):
+        return self.event(32, pool, address, size, stack, outcome)
+
+    def free(self, pool, address, size):
+        return self.event(33, pool, address, size, 0, 0)
+
+    def fail(self, pool, size, stack, result=2):
+        return self.event(34, pool, size, stack, result)
+
+    def reserve(self, pool, size):
+        return self.event(35, pool, size)
+
+    def reset(self, context):
+        return self.event(36, context, 0)
+
+    def flush(self, cause):
+        return self.event(38, cause, 0)
+
+    def find(self, bug, pool, size, offset, allocated, freed=0, found=0):
+        return self.event(40, bug, pool, 0x1000, size, offset, allocated, freed, found)
+
+    def end(self, ending=0):
+        return self.event(41, ending)
+
+    def save(self, path):
+        path.write_bytes(self.data)
+        return path
+
+
+def everything(**process):
+    """A short trace with every type of record."""
+    trace = Trace(**process).record(2, "CUPOOL_CHECK", "on").module("/gone/app", b"id")
+    first, second = trace.stack(BIAS + 0x10, BIAS + 0x20), trace.stack(BIAS + 0x30, 0x40)
+    device, pinned = trace.pool(), trace.pool(PINNED, context=2)
+    trace.reserve(device, 8 * MIB).allocate(device, 0x1000, 3 * MIB, first)
+    for outcome in (MISS, HIT, HIT):
+        trace.allocate(device, 0x2000, MIB, second, outcome).free(device, 0x2000, MIB)
+    trace.allocate(pinned, 0x3000, KIB, second).event(37, 0x3000, first, 1).event(39)
+    trace.flush(0).fail(device, 1 << 40, first).find(OVERRUN, device, 100, 100, first, 0, second)
+    return trace.reset(2).end()
+
+
+def cupool(*words, **options):
+    return harness.run_bare([CUPOOL, *words], **options)
+
+
+def section(text, title):
+    """The lines under a title, each split into its columns."""
+    (found,) = (part for part in text.split("\n\n") if part.startswith(title))
+    return [re.split(r"\s{2,}", line.strip()) for line in found.splitlines()[1:]]
+
+
+def rows(text, title):
+    return section(text, title)[1:]
+
+
+class TestCase(harness.TestCase):
+    def saved(self, trace):
+        return trace.save(self.folder() / "app.trace") if isinstance(trace, Trace) else trace
+
+    def report(self, *words, **options):
+        run = cupool("report", *map(self.saved, words), **options)
+        self.assertEqual((run.status, run.err), (0, ""))
+        return run.out
+
+    def assert_refused(self, words, message, status=20, command="report"):
+        run = cupool(command, *map(self.saved, words))
+        self.assertEqual((run.status, run.out), (status, ""), run.err)
+        self.assertRegex(run.err, rf"\Acupool: .*{message}.*\n\Z")
