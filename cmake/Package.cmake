@@ -17,6 +17,15 @@ install(TARGETS cupool-api EXPORT cupool-targets INCLUDES DESTINATION ${CMAKE_IN
 install(TARGETS cupool cupool-cli EXPORT cupool-targets)
 install(DIRECTORY include/cupool TYPE INCLUDE)
 
+# scripts/tarball gathers the command's libraries there. In lib/ itself, they would reach any
+# program that has it on its search path.
+if(CUPOOL_BUNDLE)
+  install(DIRECTORY ${CUPOOL_BUNDLE}/ DESTINATION ${CMAKE_INSTALL_LIBDIR}/cupool)
+endif()
+if(CUPOOL_REPORTS)
+  install(FILES ${CUPOOL_CHART_JS_LICENCE} DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME Chart.js.licence)
+endif()
+
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/cupool)
 write_basic_package_version_file(cupool-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT cupool-targets NAMESPACE cupool:: DESTINATION ${config_folder})

@@ -30,9 +30,10 @@ require() {
     DEBIAN_FRONTEND=noninteractive quietly apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
+CHART_JS=/usr/share/javascript/chart.js/chart.min.js:libjs-chart.js
 # shellcheck disable=SC2034
 BUILD_TOOLS=(cc:gcc c++:g++ make:make cmake:cmake uthash.h:uthash-dev elfutils/libdwfl.h:libdw-dev
-    jansson.h:libjansson-dev /usr/share/javascript/chart.js/chart.min.js:libjs-chart.js)
+    jansson.h:libjansson-dev "$CHART_JS")
 
 # Shows a command's output only if it fails.
 quietly() {

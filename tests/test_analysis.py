@@ -306,6 +306,10 @@ class JsonReports(traces.TestCase):
         self.assertIn(["peak live", "2.0 MiB", "22.0 MiB", "48.0 MiB", "rank 3, device 1"], table)
         self.assertIn(["hit rate", "75.0%", "75.0%", "75.0%"], table)
 
+    def test_a_report_that_is_not_final_is_pointed_out(self):
+        self.assertNotIn("running", self.report(REPORT, self.changed(final=True)))
+        self.assertIn("In 1 of them the process was still running", self.report(self.changed(final=False)))
+
     def test_an_unknown_kind_is_skipped(self):
         self.assertNotIn("device:", self.report(self.changed({"kind": "new"})))
 

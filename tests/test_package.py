@@ -10,6 +10,7 @@ import shutil
 import subprocess
 
 import harness
+import traces
 from harness import BUILD, SOURCE
 
 MANUAL = (SOURCE / "docs/installing.md").read_text()
@@ -86,6 +87,15 @@ class Outside(harness.TestCase):
             self.shell(replaced(script, "cc app.c", command))
             self.check_program(self.home / "app")
 
+    def check_reports(self, command):
+        traces.everything().save(self.home / "app.trace")
+        self.assertIn("At the peak", self.shell('"$1" report app.trace --html app.html', command))
+        self.assertIn("Chart.js", (self.home / "app.html").read_text())
+        program = harness.PROGRAMS / "scenarios"
+        (start,) = re.findall(r"^(\w+) T main$", self.shell('nm "$1"', program), re.M)
+        place = self.shell('"$1" where "$2"', command, f"{program}+{int(start, 16) + 1:#x}")
+        self.assertRegex(place, r"^main at .*/parity/main.c:\d+\n")
+
     def check_installation(self):
         (library,) = self.prefix.glob("lib*/**/libcupool.so")
         self.check_cmake(from_manual("find_package"))
@@ -113,6 +123,16 @@ class Installed(Outside):
         self.assertNotIn(str(SOURCE), text)
         self.assertNotIn(str(BUILD), text)
 
+    def test_only_the_command_needs_more_libraries(self):
+        self.install()
+        self.assertIn("libdw.so", self.shell("readelf --dynamic cupool/bin/cupool"))
+        libraries = self.shell("readelf --dynamic $(find cupool -name '*.so')")
+        self.assertNotRegex(libraries, "libdw|libelf|libjansson")
+
+    def test_a_missing_library_names_its_package_and_the_way_round(self):
+        with self.assertRaisesRegex(AssertionError, r"(?s)Install\s+libdw-dev.*CUPOOL_REPORTS=OFF"):
+            self.shell('cmake -S "$1" -B made -DCUPOOL_DW=', SOURCE)
+
     def test_each_header_compiles_alone_and_without_cuda(self):
         self.install()
         headers = sorted(path.name for path in (self.prefix / "include/cupool").iterdir())
@@ -135,6 +155,7 @@ class Installed(Outside):
     def test_with_a_multiarch_folder(self):
         self.shell(
             'cmake -S "$1" -B made -DCMAKE_BUILD_TYPE=None -DCUPOOL_NVCC=OFF'
+            " -DCUPOOL_REPORTS=OFF"
             ' -DCMAKE_INSTALL_LIBDIR="lib/$(cc -print-multiarch)";'
             "cmake --build made; cmake --install made --prefix cupool",
             SOURCE,
@@ -150,6 +171,12 @@ class Packaged(Outside):
         else:
             self.shell('cpack -G TGZ --config "$1" -B "$HOME"', BUILD / "CPackConfig.cmake")
         self.shell(from_manual("tar -xf"))
+        self.check_reports("cupool/bin/cupool")
+        if tarball:
+            loaded = re.findall(r"(\w+)\S* => (\S+)", self.shell("ldd cupool/bin/cupool"))
+            foreign = {name for name, path in loaded if not path.startswith(str(self.prefix))}
+            self.assertLessEqual(foreign, {"libc", "libm", "libdl", "librt", "libpthread", "libstdc", "libgcc_s"})
+            self.assertTrue(list(self.prefix.glob("lib/cupool/licences/elfutils-*/COPYING*")))
         self.check_installation()
 
     def test_deb(self):
@@ -158,6 +185,8 @@ class Packaged(Outside):
         self.shell('cpack --config "$1" -B "$HOME"', BUILD / "CPackConfig.cmake")
         # The prefix stands for Debian's root, where lib is a link and there is no include.
         self.shell("dpkg-deb --extract cupool_*.deb cupool; ln -s usr/lib cupool/lib")
+        self.check_reports("cupool/usr/bin/cupool")
+        self.assertRegex(self.shell("dpkg-deb --field cupool_*.deb Depends"), "libdw1.*libjansson4")
         (library,) = self.prefix.glob("usr/**/libcupool.so")
         self.check_cmake(from_manual("find_package"))
         self.check_pkg_config(library.parent.relative_to(self.prefix / "usr"))
@@ -181,6 +210,8 @@ class Embedded(Outside):
         self.assertEqual(re.findall(r"^(?:CPACK_|CMAKE_INSTALL_LIBDIR).*", cache, re.M), [])
         for name in ("compile_commands.json", "CPackConfig.cmake", "CTestTestfile.cmake"):
             self.assertEqual(list(build.rglob(name)), [])
+
+        self.assertNotRegex(cache, "CUPOOL_DW|CUPOOL_JANSSON|CUPOOL_CHART")
 
         folders = (build / "_deps/cupool-build").glob("**/CMakeFiles/*.dir")
         targets = {folder.stem for folder in folders}

@@ -100,7 +100,8 @@ def everything(**process):
 
 
 def cupool(*words, **options):
-    return harness.run_bare([CUPOOL, *words], **options)
+    # Source files within the working folder would be shown by relative paths.
+    return harness.run_bare([CUPOOL, *words], **{"cwd": "/"} | options)
 
 
 def section(text, title):

@@ -96,6 +96,7 @@ static cupool_status add_report(struct spread *spread, const json_t *report, con
                            "%s is JSON, but not a cupool report: it needs a version and pools",
                            path);
     spread->reports++;
+    spread->running += json_is_false(json_object_get(report, "final"));
     cupool_status status = CUPOOL_OK;
     for (size_t i = 0; status == CUPOOL_OK && i < json_array_size(pools); i++)
         status = add_pool(spread, report, json_array_get(pools, i), path);
@@ -151,6 +152,8 @@ static json_t *rows_of(const struct range *ranges)
 void spread_print(FILE *out, const struct spread *spread)
 {
     fprintf(out, "%s\n", text_plural(spread->reports, "report").text);
+    if (spread->running > 0)
+        fprintf(out, "In %zu of them the process was still running, so \"at exit\" means when it last wrote.\n", spread->running);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         if (spread->pools[kind] == 0)
             continue;

@@ -10,7 +10,7 @@
 enum { SPREAD_FIGURE_COUNT = 14 };
 
 struct spread {
-    size_t reports, pools[KIND_COUNT];
+    size_t reports, running, pools[KIND_COUNT];
     struct range {
         size_t count;
         double least, sum, most;

@@ -1,6 +1,7 @@
 #include "analysis/text.h"
 
 #include "analysis/storage.h"
+#include "os/sizes.h"
 #include "os/units.h"
 
 #include <inttypes.h>
@@ -21,11 +22,7 @@ __attribute__((format(printf, 1, 2))) static struct figure figure_of(const char 
 
 struct figure text_bytes(uint64_t bytes)
 {
-    if (bytes < KIB)
-        return figure_of("%" PRIu64 " B", bytes);
-    unsigned power = (unsigned)(63 - __builtin_clzll(bytes)) / 10;
-    double unit = (double)(UINT64_C(1) << 10 * power);
-    return figure_of("%.1f %ciB", (double)bytes / unit, "KMGTPE"[power - 1]);
+    return figure_of("%s", bytes_text(bytes).text);
 }
 
 struct figure text_count(uint64_t count)

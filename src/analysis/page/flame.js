@@ -1,6 +1,7 @@
 // The call tree at a memory's peak, from the root down. A box is as wide as the bytes under it.
 
 const ROW_HEIGHT = 24;
+const LETTER_WIDTH = 7.3;
 
 function treeOf(list) {
   const boxes = list.map(([, name, location, role, size, blocks]) =>
@@ -23,6 +24,24 @@ function colourOf({name, role}) {
   return "#d3d9e3";
 }
 
+// A narrow box would show only the namespace, so that goes first.
+function labelOf(box, pixels) {
+  const room = (pixels - 8) / LETTER_WIDTH;
+  if (room < 3) return null;
+  const line = box.location.match(/[^/]*:\d+$/)?.[0];
+  const size = bytes(box.size);
+  const parts = box.name.split(/::(?![^<]*>)/);
+  const fits = (...texts) => texts.join(" ").length <= room;
+  const isVague = (part) => /^(apply|meta|impl|call|run|operator\(\)|\{lambda\})$/.test(part);
+  while (parts.length > 1 && !isVague(parts[1]) && !fits(parts.join("::"), size)) parts.shift();
+
+  let name = parts.join("::");
+  // PyTorch's generated functions all begin alike.
+  if (!fits(name)) name = name.replace(/^(THPVariable|structured|wrapper_[A-Z]+)_/, "");
+  const details = [line ? `${line} ${size}` : size, size].find((text) => fits(name, text));
+  return [name, details && make("small", {}, ` ${details}`)];
+}
+
 function showTip(event, box, total) {
   const tip = document.getElementById("tip");
   tip.replaceChildren(
@@ -37,15 +56,16 @@ function showTip(event, box, total) {
 
 function drawFlame(flame, root, focus) {
   const hideTip = () => (document.getElementById("tip").hidden = true);
+  const pixels = document.querySelector("main").clientWidth - 38;
   let rows = 0;
+  window.onresize = () => drawFlame(flame, root, focus);
   function add(box, depth, left, width, className) {
-    const line = box.location.match(/[^/]*:\d+$/)?.[0] ?? "";
     const button = make("button", {
       className, ariaLabel: box.name,
       onclick: () => (hideTip(), drawFlame(flame, root, box)),
       onmousemove: (event) => showTip(event, box, root.size),
       onmouseleave: hideTip,
-    }, width > 0.025 && [box.name, make("small", {}, ` ${line} ${bytes(box.size)}`)]);
+    }, labelOf(box, width * pixels));
     Object.assign(button.style, {top: `${depth * ROW_HEIGHT}px`, left: `${left * 100}%`,
                                  width: `${width * 100}%`, background: colourOf(box)});
     flame.append(button);

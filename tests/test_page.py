@@ -1,0 +1,103 @@
+"""The page of `cupool report --html`, in Chromium."""
+
+import shutil
+import sys
+import tempfile
+
+import harness
+import traces
+from browser import Browser
+from traces import BIAS, KIB, MIB, Trace, everything, rows
+
+CHART = "Chart.getChart(document.querySelector('canvas'))"
+BLUE_PIXELS = """[...document.querySelectorAll("canvas")].map((canvas) => {
+    const {data} = canvas.getContext("2d").getImageData(0, 40, canvas.width, canvas.height);
+    return data.filter((red, i) => i % 4 === 0 && data[i + 2] > red + 100).length;
+})"""
+
+
+class Page(traces.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        cls.addClassCleanup(folder.cleanup)
+        cls.browser = Browser(folder.name)
+        cls.addClassCleanup(cls.browser.close)
+
+    def open(self, *inputs, **options):
+        self.path = self.folder() / "page.html"
+        text = self.report(*inputs, "--html", self.path)
+        self.browser.open(self.path, **options)
+        return text
+
+    def tearDown(self):
+        problems = ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded")
+        self.assertEqual(self.browser.seen(*problems), [])
+        requests = [each["request"]["url"] for each in self.browser.seen("Network.requestWillBeSent")]
+        self.assertEqual(requests, [self.path.as_uri()])
+
+    def boxes(self):
+        return self.browser.evaluate(
+            "[...document.querySelectorAll('.flame button')].map(b => [b.ariaLabel, b.style.width])"
+        )
+
+    def test_figures_charts_and_tables(self):
+        text = self.open(everything())
+        self.assertEqual(self.browser.texts(".figures b"), ["4.0 MiB", "8.0 MiB", "5", "40.0%", "3.0 MiB"])
+        self.assertEqual([count > 100 for count in self.browser.evaluate(BLUE_PIXELS)], [True] * 2)
+        cells = "|".join(self.browser.texts("td:not(.site)"))
+        for title in ("Summary", "Failed", "At the peak of device", "Leaks", "Churn"):
+            self.assertIn("|".join(rows(text, title)[0][:-1]), cells)
+        self.assertIn("Write past the end", self.browser.texts("h2")[0])
+        self.assertIn("Permission is hereby granted", self.browser.texts("footer")[0])
+
+    def test_the_flame_graph_and_the_charts_zoom(self):
+        self.open(everything())
+        self.assertIn(["app+0x10,0x20", "75%"], self.boxes())
+        self.browser.drag(".flame button[aria-label='app+0x30']", 0.5, 0.5)
+        self.assertEqual(self.boxes()[-1], ["app+0x30", "100%"])
+        self.assertNotIn("app+0x10,0x20", dict(self.boxes()))
+
+        self.browser.drag("canvas", 0.4, 0.6)
+        spans = "Object.values(Chart.instances).map(({scales: {x}}) => x.max - x.min)"
+        self.assertEqual([round(span, 3) for span in self.browser.evaluate(spans)], [0.003] * 2)
+
+    def test_hostile_names_stay_text(self):
+        name = "vector<T> </script><img src=x> <!--<script> &amp; \u2028 \" ' @page_style@"
+        trace = Trace(command=name.encode() + b"\xff", host=name).record(2, name, name)
+        trace.module("/gone/" + name.replace("/", ""))
+        self.open(trace.allocate(trace.pool(), 1, 1, trace.stack(BIAS + 1)))
+        self.assertEqual(self.browser.texts("h1"), [name + r"\xff"])
+        self.assertEqual(self.boxes()[-1][0], name.replace("/", "") + "+0x1")
+        self.assertEqual(self.browser.texts("img, main script"), [])
+        self.assertIn("is cut short", self.browser.texts(".warning")[0])
+
+    def test_ranks_share_a_clock_and_fit_a_phone(self):
+        self.open(everything(rank=0, start=0), everything(rank=1, start=10**9), width=360)
+        starts = self.browser.evaluate(f"{CHART}.data.datasets.map(set => [set.label, set.data[0].x])")
+        self.assertEqual(starts[::2], [["rank 0, device 0", 0], ["rank 1, device 0", 1]])
+        self.browser.evaluate("document.querySelector('main > .choices :last-child').click()")
+        self.assertIn("pid 42, rank 1 on node7", self.browser.texts("main")[0])
+        self.assertLessEqual(self.browser.evaluate("document.documentElement.scrollWidth"), 360)
+
+    def test_a_long_trace_is_thinned_and_keeps_its_peak(self):
+        trace = Trace()
+        pool, start = trace.pool(), len(trace.data)
+        pairs = trace.allocate(pool, 1, KIB).free(pool, 1, KIB).data[start:] * 20_000
+        trace.data += pairs
+        trace.allocate(pool, 1, MIB).free(pool, 1, MIB).data += pairs
+        self.open(trace.end())
+        levels = self.browser.evaluate(f"{CHART}.data.datasets[0].data.map(point => point.y)")
+        self.assertEqual((max(levels), levels[-1]), (MIB, 0))
+        self.assertLess(len(levels), 4000)
+
+    def test_a_trace_with_no_allocation(self):
+        self.open(Trace().end())
+        self.assertIn("No allocation was traced.", self.browser.texts("main")[0])
+
+
+if __name__ == "__main__":
+    if not shutil.which("chromium"):
+        print("skipped: no chromium")
+        sys.exit(harness.SKIPPED)
+    harness.main()
