@@ -35,7 +35,7 @@ def records(events: int, most_live: int) -> Iterator[bytes]:
     yield record(3, BIAS, 1 << 20, BIAS, b"", b"/app")
     for _ in range(STACKS):
         yield record(4, DEPTH, *(BIAS + dice.randrange(1, 20_000) for _ in range(DEPTH)))
-    yield record(5, 0, 1, 0, 1, 80 << 30)
+    yield record(5, 0, 1, 0, 1, 80 << 30, 0, 80 << 30)
 
     live, freed = 0, None
     for _ in range(events):
@@ -57,7 +57,9 @@ def measure(cupool: str, trace: Path) -> str:
     seconds = time.monotonic() - start
     if status != 0:
         raise SystemExit("cupool report failed")
-    sizes = [f"{os.path.getsize(f'{trace}{end}') / 2**20:.1f} MiB" for end in ("", ".html", ".json")]
+    sizes = [
+        f"{os.path.getsize(f'{trace}{end}') / 2**20:.1f} MiB" for end in ("", ".html", ".json")
+    ]
     return " | ".join([f"{seconds:.1f} s", f"{usage.ru_maxrss >> 10} MiB", *sizes])
 
 

@@ -69,11 +69,15 @@ class Browser:
         return reply["result"].get("value")
 
     def texts(self, selector):
-        return self.evaluate(f"[...document.querySelectorAll({selector!r})].map(e => e.textContent)")
+        return self.evaluate(
+            f"[...document.querySelectorAll({selector!r})].map(e => e.textContent)"
+        )
 
     def drag(self, selector, start, end):
         """Across the first such element, between two fractions of its width."""
-        box = self.evaluate(f"document.querySelector({selector!r}).getBoundingClientRect().toJSON()")
+        box = self.evaluate(
+            f"document.querySelector({selector!r}).getBoundingClientRect().toJSON()"
+        )
         for kind, part in (("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end)):
             point = {"x": box["x"] + part * box["width"], "y": box["y"] + box["height"] / 2}
             self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **point)

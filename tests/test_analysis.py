@@ -87,7 +87,9 @@ class Figures(traces.TestCase):
         pool = trace.pool()
         for n in range(1, 13):
             trace.allocate(pool, n, n * KIB, trace.stack(n))
-        self.assertEqual(rows(self.report(trace.end()), "Leaks")[10:], [["And 2 more sites, with 3.0 KiB."]])
+        self.assertEqual(
+            rows(self.report(trace.end()), "Leaks")[10:], [["And 2 more sites, with 3.0 KiB."]]
+        )
         leaks = rows(self.report("--top", "1", trace), "Leaks")
         self.assertEqual([row[-1] for row in leaks], ["0xc", "And 11 more sites, with 66.0 KiB."])
 
@@ -125,13 +127,19 @@ class Figures(traces.TestCase):
     def test_processes_are_in_order_and_told_apart(self):
         text = self.report(everything(rank=10), everything(rank=2))
         self.assertEqual(re.findall("^==== (.*?):", text, re.M), ["rank 2", "rank 10"])
-        self.assertEqual([row[0] for row in rows(text, "Summary")], ["rank 2"] * 2 + ["rank 10"] * 2)
+        self.assertEqual(
+            [row[0] for row in rows(text, "Summary")], ["rank 2"] * 2 + ["rank 10"] * 2
+        )
         self.assertIn("\nrank 10: Write past the end", text)
         twins = [self.saved(everything(start=start)) for start in (1, 2)]
-        self.assertEqual(re.findall("^==== (.*?):", self.report(*twins), re.M), list(map(str, twins)))
+        self.assertEqual(
+            re.findall("^==== (.*?):", self.report(*twins), re.M), list(map(str, twins))
+        )
 
     def test_a_pipe_will_do(self):
-        self.assertEqual(self.report("/dev/stdin", input=everything().data), self.report(everything()))
+        self.assertEqual(
+            self.report("/dev/stdin", input=everything().data), self.report(everything())
+        )
 
     def test_progress_is_for_a_terminal_only(self):
         trace = Trace()
@@ -174,7 +182,10 @@ class BrokenInput(traces.TestCase):
             (traces.MAGIC, "at byte 8: it has no version"),
             (traces.MAGIC + b"\2", "version 2, and this cupool reads version 1"),
             (everything().data[:12], "cut at byte 9, before its first record"),
-            (traces.MAGIC + b"\1" + traces.framed(b"\4\0"), "byte 9: the process must be the first"),
+            (
+                traces.MAGIC + b"\1" + traces.framed(b"\4\0"),
+                "byte 9: the process must be the first",
+            ),
         ):
             self.assert_refused([self.file(data)], message)
         self.assert_refused([self.folder()], "Is a directory")
@@ -206,6 +217,12 @@ class BrokenInput(traces.TestCase):
             trace.data += data
             self.assert_refused([trace.end()], f"is damaged at byte {offset}: .*{message}")
         self.assert_refused([self.file(everything().data * 2)], "more follows the end")
+
+    def test_a_thousand_devices_are_refused(self):
+        trace = Trace()
+        for device in range(1025):
+            trace.pool(device=device)
+        self.assert_refused([trace], "more devices than any machine has")
 
     def test_a_module_that_is_no_program_is_left_alone(self):
         os.mkfifo(pipe := self.folder() / "pipe")
@@ -308,7 +325,9 @@ class JsonReports(traces.TestCase):
 
     def test_a_report_that_is_not_final_is_pointed_out(self):
         self.assertNotIn("running", self.report(REPORT, self.changed(final=True)))
-        self.assertIn("In 1 of them the process was still running", self.report(self.changed(final=False)))
+        self.assertIn(
+            "In 1 of them the process was still running", self.report(self.changed(final=False))
+        )
 
     def test_an_unknown_kind_is_skipped(self):
         self.assertNotIn("device:", self.report(self.changed({"kind": "new"})))
@@ -322,7 +341,9 @@ class JsonReports(traces.TestCase):
         (cut := self.changed()).write_text('{"version": 1')
         self.assert_refused([cut], "is damaged at byte 13")
         for inputs in ([REPORT, everything()], [everything(), REPORT]):
-            self.assert_refused(inputs, "app.trace is a trace and .*json is a JSON report", status=1)
+            self.assert_refused(
+                inputs, "app.trace is a trace and .*json is a JSON report", status=1
+            )
         self.assert_refused([REPORT, "--html", self.folder() / "a"], "needs a trace", status=1)
 
 

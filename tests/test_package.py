@@ -175,7 +175,9 @@ class Packaged(Outside):
         if tarball:
             loaded = re.findall(r"(\w+)\S* => (\S+)", self.shell("ldd cupool/bin/cupool"))
             foreign = {name for name, path in loaded if not path.startswith(str(self.prefix))}
-            self.assertLessEqual(foreign, {"libc", "libm", "libdl", "librt", "libpthread", "libstdc", "libgcc_s"})
+            self.assertLessEqual(
+                foreign, {"libc", "libm", "libdl", "librt", "libpthread", "libstdc", "libgcc_s"}
+            )
             self.assertTrue(list(self.prefix.glob("lib/cupool/licences/elfutils-*/COPYING*")))
         self.check_installation()
 

@@ -33,7 +33,9 @@ class Page(traces.TestCase):
     def tearDown(self):
         problems = ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded")
         self.assertEqual(self.browser.seen(*problems), [])
-        requests = [each["request"]["url"] for each in self.browser.seen("Network.requestWillBeSent")]
+        requests = [
+            each["request"]["url"] for each in self.browser.seen("Network.requestWillBeSent")
+        ]
         self.assertEqual(requests, [self.path.as_uri()])
 
     def boxes(self):
@@ -43,7 +45,9 @@ class Page(traces.TestCase):
 
     def test_figures_charts_and_tables(self):
         text = self.open(everything())
-        self.assertEqual(self.browser.texts(".figures b"), ["4.0 MiB", "8.0 MiB", "5", "40.0%", "3.0 MiB"])
+        self.assertEqual(
+            self.browser.texts(".figures b"), ["4.0 MiB", "8.0 MiB", "5", "40.0%", "3.0 MiB"]
+        )
         self.assertEqual([count > 100 for count in self.browser.evaluate(BLUE_PIXELS)], [True] * 2)
         cells = "|".join(self.browser.texts("td:not(.site)"))
         for title in ("Summary", "Failed", "At the peak of device", "Leaks", "Churn"):
@@ -74,7 +78,9 @@ class Page(traces.TestCase):
 
     def test_ranks_share_a_clock_and_fit_a_phone(self):
         self.open(everything(rank=0, start=0), everything(rank=1, start=10**9), width=360)
-        starts = self.browser.evaluate(f"{CHART}.data.datasets.map(set => [set.label, set.data[0].x])")
+        starts = self.browser.evaluate(
+            f"{CHART}.data.datasets.map(set => [set.label, set.data[0].x])"
+        )
         self.assertEqual(starts[::2], [["rank 0, device 0", 0], ["rank 1, device 0", 1]])
         self.browser.evaluate("document.querySelector('main > .choices :last-child').click()")
         self.assertIn("pid 42, rank 1 on node7", self.browser.texts("main")[0])

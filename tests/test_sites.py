@@ -63,7 +63,9 @@ class Planted(Traced):
 
     def test_a_peak_a_leak_and_churn_are_each_at_their_line(self):
         for flags in ((), ("-O0", "-g", "-no-pie"), ("-O2", "-gdwarf-4", "-gz")):
-            text = self.report(self.record(self.build(self.program, *flags) if flags else self.program))
+            text = self.report(
+                self.record(self.build(self.program, *flags) if flags else self.program)
+            )
             self.assertEqual(
                 rows(text, "At the peak of device 0: 36.0 MiB")[0],
                 ["32.0 MiB", "88.8%", "1", f"solver::Grid<...>::Grid at {planted('inlined')}"],
@@ -108,7 +110,9 @@ class Planted(Traced):
         tool("strip", self.program)
         trace, root = self.record(self.program), self.folder()
         inside = root / self.program.relative_to("/")
-        first, rest = re.search(r"Build ID: (..)(\w+)", tool("readelf", "-n", self.program)).groups()
+        first, rest = re.search(
+            r"Build ID: (..)(\w+)", tool("readelf", "-n", self.program)
+        ).groups()
         debug = root / f"usr/lib/debug/.build-id/{first}/{rest}.debug"
         for folder in (inside.parent, debug.parent, root / "opt/v2"):
             folder.mkdir(parents=True)
@@ -172,7 +176,9 @@ class Names(traces.TestCase):
         folder, trace, addresses = self.folder(), Trace(), []
         for index, frame in enumerate(frames):
             module, symbol = frame if isinstance(frame, tuple) else (f"part{index}", frame)
-            source = f'.text\n.type "{symbol}", %function\n"{symbol}": .zero 8\n.size "{symbol}", 8\n'
+            source = (
+                f'.text\n.type "{symbol}", %function\n"{symbol}": .zero 8\n.size "{symbol}", 8\n'
+            )
             path, bias = folder / module, BIAS + (index << 32)
             link = ["-shared", "-nostdlib", "-Wl,--build-id=none,-z,noexecstack,-Ttext=0x4000"]
             tool("cc", *link, "-x", "assembler", "-", "-o", path, input=source)

@@ -53,7 +53,9 @@ class Trace:
         return self.stacks
 
     def pool(self, kind=DEVICE, device=0, context=1):
-        self.record(5, kind, 0 if kind == PINNED else device + 1, 0, context, 80 << 30)
+        self.record(
+            5, kind, 0 if kind == PINNED else device + 1, 0, context, 80 << 30, device, 80 << 30
+        )
         self.pools += 1
         return self.pools
 

@@ -24,8 +24,10 @@ void *dictionary_first(const struct dictionary *dictionary);
 void *dictionary_next(const void *value);
 void dictionary_clear(struct dictionary *dictionary);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable */
 #define FOR_EACH_VALUE(type, value, dictionary) \
     for (type *value = dictionary_first(dictionary); (value); (value) = dictionary_next(value))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Differs from run to run, so that no file can be made to collide. */
 uint64_t dictionary_scramble(uint64_t number);

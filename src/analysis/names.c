@@ -2,6 +2,7 @@
 
 #include "analysis/storage.h"
 #include "analysis/text.h"
+#include "os/units.h"
 
 #include <ctype.h>
 #include <stdbool.h>
@@ -62,8 +63,10 @@ static size_t hidden_length(const char *text)
         if (starts_with(text, hidden[i]))
             return strlen(hidden[i]);
     size_t length = word_length(text);
-    bool is_version = (starts_with(text, "THRUST_") || starts_with(text, "CUB_") || starts_with(text, "_V_")) &&
-        starts_with(text + length, "::") && isdigit((unsigned char)text[strcspn(text, "0123456789:")]);
+    bool is_version =
+        (starts_with(text, "THRUST_") || starts_with(text, "CUB_") || starts_with(text, "_V_")) &&
+        starts_with(text + length, "::") &&
+        isdigit((unsigned char)text[strcspn(text, "0123456789:")]);
     return is_version ? length + strlen("::") : 0;
 }
 
@@ -73,33 +76,33 @@ static size_t qualifiers_length(const char *text)
     return starts_with(text + length, " &") ? length + strspn(text + length, " &") : length;
 }
 
+/* A word, an operator, a group in brackets, or one other character. */
+static size_t token_length(const char *text)
+{
+    if (strchr("<({[", *text))
+        return group_length(text);
+    return operator_length(text) ? operator_length(text) : larger(word_length(text), 1);
+}
+
 /* In place, as nothing gets longer. */
 static void shorten(char *name)
 {
     char *end = name;
     for (const char *next = name; *next;) {
-        size_t length;
-        if ((length = hidden_length(next))) {
-            next += length;
-        } else if (*next == '(' || *next == '[') {
-            next += group_length(next);
-            next += qualifiers_length(next);
-        } else if (*next == ' ') {
-            /* What came before was the return type. */
+        size_t length = token_length(next);
+        if (hidden_length(next))
+            length = hidden_length(next);
+        else if (*next == '(' || *next == '[')
+            length += qualifiers_length(next + length);
+        else if (*next == ' ') /* what came before was the return type */
             end = name;
-            next++;
-        } else if (*next == '<' && (length = group_length(next)) > ARGUMENTS_LIMIT) {
-            next += length;
+        else if (*next == '<' && length > ARGUMENTS_LIMIT)
             end = mempcpy(end, "<...>", strlen("<...>"));
-        } else if (starts_with(next, "{lambda(") && (length = group_length(next)) > 8) {
-            next += length;
+        else if (starts_with(next, "{lambda("))
             end = mempcpy(end, "{lambda}", strlen("{lambda}"));
-        } else {
-            length = *next == '<' || *next == '{' ? group_length(next) : operator_length(next);
-            length = length ? length : word_length(next) + !word_length(next);
+        else
             end = (char *)memmove(end, next, length) + length;
-            next += length;
-        }
+        next += length;
     }
     *end = '\0';
 }

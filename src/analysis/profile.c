@@ -13,6 +13,9 @@
 
 enum { RECORDS_PER_PROGRESS = 1 << 18 };
 
+/* Each gets tables and charts, which take far more room than its few bytes in a trace. */
+enum { MEMORY_LIMIT = 1024 };
+
 static char *printable(struct trace_text text)
 {
     return text_printable(text.bytes, text.length);
@@ -131,6 +134,8 @@ cupool_status profile_read(struct profile *profile, FILE *file, const char *path
             define_pool(profile, &record);
         else if (!counting_apply(profile, &blocks, record.type, &record.event))
             reader_refuse(reader, "more bytes are live than there are addresses");
+        if (profile->memory_count > MEMORY_LIMIT)
+            reader_refuse(reader, "there are more devices than any machine has");
         if (count % RECORDS_PER_PROGRESS == 0)
             show_progress(profile, file, reader_offset(reader));
     }

@@ -34,21 +34,24 @@ static const struct rule by_function[] = {
                           "cudaMallocManaged<*", "cudaMallocPitch<*", "cudaMallocAsync",
                           "cudaMallocAsync<*", "cudaMallocFromPoolAsync<*", "cudaHostAlloc<*")},
     {ROLE_LIBRARY, ANY_OF("thrust::*", "cub::*", "cuda::std::*", "cuda::mr::*", "cuda::__[0-9]*",
-                          "cuda::experimental::*", "rmm::*", "lib*_static_[0-9a-f]*",
+                          "cuda::experimental::*", "rmm::*", "libcu*_static_[0-9a-f]*",
                           "__pyx_*cupy_4cuda_*memory_*")},
     {ROLE_INTERPRETER, ANY_OF("_Py*", "Py_*", "PyObject_*", "PyEval_*", "__Pyx_*")},
     {ROLE_GLUE, ANY_OF("_start", "__libc_start*", "std::*", "__gnu_cxx::*", "pybind11::*",
                        "execute_native_thread_routine")},
     /* PyTorch, from its allocator up to the operator that wants a tensor. */
     {ROLE_GLUE, ANY_OF("c10::*", "at::detail::*", "at::_ops::*", "at::redispatch::*", "at::empty*",
-                       "at::native::empty*", "at::native::new_empty*", "at::native::*resize_*", "at::meta::resize_*",
-                        "at::cuda::empty*", "at::cuda::*HostAllocator*",
+                       "at::native::empty*", "at::native::new_empty*", "at::native::*resize_*",
+                       "at::meta::resize_*", "at::cuda::empty*", "at::cuda::*HostAllocator*",
                        "at::CachingHostAllocator*", "at::TensorIterator*", "at::Tensor::*",
                        "at::TensorBase::*", "at::create_out", "at::resize_out",
                        "at::*::set_output*", "at::*wrapper_*_empty*", "at::*wrapper_*_resize_*",
                        "torch::autograd::VariableType::*", "torch::ADInplaceOrView::*")},
     /* Its backward pass, all but Engine::evaluate_function, which stands for the rest. */
-    {ROLE_GLUE, ANY_OF("torch::autograd::Engine::thread_*", "torch::autograd::Engine::execute*", "torch::autograd::python::*", "torch::autograd::Node::operator()", "torch::autograd::generated::*_apply_functional", "torch::autograd::TypeError_to_NotImplemented_*", "at::autocast::*")},
+    {ROLE_GLUE, ANY_OF("torch::autograd::Engine::thread_*", "torch::autograd::Engine::execute*",
+                       "torch::autograd::python::*", "torch::autograd::Node::operator()",
+                       "torch::autograd::generated::*_apply_functional",
+                       "torch::autograd::TypeError_to_NotImplemented_*", "at::autocast::*")},
     {0},
 };
 

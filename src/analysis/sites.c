@@ -61,14 +61,14 @@ struct frames sites_frames(struct symbols *symbols, const struct stack *stack)
 static const char *nameless_location(struct symbols *symbols, const struct frames *frames)
 {
     const struct frame *first = &frames->items[frames->site];
-    const char *location = first->location;
+    char more[OFFSET_LIMIT * sizeof ",0x0123456789abcdef"] = "";
+    char *end = more;
     for (size_t i = 1; i < OFFSET_LIMIT && frames->site + i < frames->count; i++) {
         if (first[i].function || !are_neighbours(first, &first[i]))
             break;
-        location = dictionary_keep(&symbols->texts,
-                                   storage_print("%s,0x%" PRIx64, location, first[i].call->offset));
+        end += sprintf(end, ",0x%" PRIx64, first[i].call->offset);
     }
-    return location;
+    return dictionary_keep(&symbols->texts, storage_print("%s%s", first->location, more));
 }
 
 static const struct frame *via_of(const struct frames *frames)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { REPORT_VERSION = 1 };
+#define REPORT_VERSION 1
 
 enum unit { COUNT, BYTES, SECONDS, SHARE };
 
@@ -66,7 +66,7 @@ static cupool_status add_pool(struct spread *spread, const json_t *report, const
         if (!json_object_get(pool, row->key) || (row->pooled_only && kind == KIND_ASYNC))
             continue;
         double value = number_at(pool, row->key);
-        if (value < 0 || value * (row->unit == SECONDS ? SECOND : 1) > 0x1p63)
+        if (value < 0 || value * (row->unit == SECONDS ? (double)SECOND : 1) > 0x1p63)
             return cupool_fail(CUPOOL_ERROR_FILE, "%s is damaged: %s is not a possible number",
                                path, row->key);
         struct range *range = &spread->ranges[kind][i];
@@ -153,7 +153,10 @@ void spread_print(FILE *out, const struct spread *spread)
 {
     fprintf(out, "%s\n", text_plural(spread->reports, "report").text);
     if (spread->running > 0)
-        fprintf(out, "In %zu of them the process was still running, so \"at exit\" means when it last wrote.\n", spread->running);
+        fprintf(out,
+                "In %zu of them the process was still running, so \"at exit\" means when it last "
+                "wrote.\n",
+                spread->running);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         if (spread->pools[kind] == 0)
             continue;

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -30,13 +31,16 @@ struct module *symbols_module(struct symbols *symbols, struct trace_text path,
 
     struct module *module =
         dictionary_at(&symbols->modules, key, path_size + id_size, sizeof *module);
-    if (module->path)
+    if (module->path) {
         free(key);
-    else
-        *module = (struct module){.name = keep_printable(symbols, basename(key)),
-                                  .path = key,
-                                  .build_id = {key + path_size, id_size},
-                                  .any_build = !build_id};
+        return module;
+    }
+    /* Each location repeats the name, and no real one is longer. */
+    char *name = text_printable(basename(key), strnlen(basename(key), NAME_MAX));
+    *module = (struct module){.name = dictionary_keep(&symbols->texts, name),
+                              .path = key,
+                              .build_id = {key + path_size, id_size},
+                              .any_build = !build_id};
     return module;
 }
 

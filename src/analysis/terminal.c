@@ -8,7 +8,7 @@
 
 #define FOR_EACH_ITEM(item, array)                                                       \
     for (size_t item##_index = 0; item##_index < json_array_size(array); item##_index++) \
-        for (const json_t *item = json_array_get(array, item##_index); (item); (item) = NULL)
+        for (const json_t *(item) = json_array_get(array, item##_index); (item); (item) = NULL)
 
 static const char *text_at(const json_t *object, const char *key)
 {

@@ -79,7 +79,9 @@ static cupool_status read_input(struct request *request, const char *path)
     if (!file)
         return cupool_fail(CUPOOL_ERROR_FILE, "can't read %s: %s", path, strerror(errno));
     /* One byte is all that can be put back into a pipe. */
-    int first = ungetc(getc(file), file);
+    int first = getc(file);
+    if (first != EOF)
+        ungetc(first, file);
     bool is_json = first == '{';
     struct analysis *analysis = &request->analysis;
     cupool_status status;

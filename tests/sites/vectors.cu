@@ -1,4 +1,5 @@
-// Real Thrust and cuda_runtime.h frames, with no kernel. test_sites.py finds each line by its comment.
+// Real Thrust and cuda_runtime.h frames, with no kernel. test_sites.py finds each line by its
+// comment.
 #include <thrust/device_vector.h>
 
 extern "C" int cublasCreate_v2(void);
