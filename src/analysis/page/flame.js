@@ -32,8 +32,8 @@ function labelOf(box, pixels) {
   const size = bytes(box.size);
   const parts = box.name.split(/::(?![^<]*>)/);
   const fits = (...texts) => texts.join(" ").length <= room;
-  const isVague = (part) => /^(apply|meta|impl|call|run|operator\(\)|\{lambda\})$/.test(part);
-  while (parts.length > 1 && !isVague(parts[1]) && !fits(parts.join("::"), size)) parts.shift();
+  const isVague = /^(apply|meta|impl|call|run|operator\(\))$/.test(parts.at(-1));
+  while (parts.length > (isVague ? 2 : 1) && !fits(parts.join("::"), size)) parts.shift();
 
   let name = parts.join("::");
   // PyTorch's generated functions all begin alike.
