@@ -1,6 +1,8 @@
 """From a real program's trace, or from `cupool where`, to the program's own source line."""
 
+import ctypes.util
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -85,6 +87,19 @@ class Planted(Traced):
         self.assertEqual(rows(text, "Summary")[0][:3], ["device 0", "52", "50"])
         self.assertEqual(rows(text, "Live where the trace stops")[1][-1], self.LEAK)
 
+    def test_an_overrun_has_its_line_in_the_report_and_from_the_printed_command(self):
+        trace = self.folder() / "app.trace"
+        env = {"CUPOOL_TRACE": str(trace), "CUPOOL_CHECK": "on"}
+        run = harness.run([self.program, "overrun"], env=env)
+        site = f"solver::Grid<...>::Grid at {planted('inlined')}"
+        title = "Write past the end of a block of 33554432 bytes"
+        self.assertEqual(
+            traces.section(self.report(trace), title),
+            [["allocated", site], ["found", f"main at {planted('free')}"]],
+        )
+        words = shlex.split(re.search("cupool (where .*)", run.err)[1])
+        self.assertEqual(cupool(*words).out.splitlines()[0], site)
+
     def test_a_stripped_program_gives_offsets_that_where_takes(self):
         tool("strip", self.program)
         (site,) = leaks(self.report(self.record(self.program)))
@@ -129,6 +144,8 @@ class Planted(Traced):
         self.assertIn("Too many levels of symbolic links", self.report(trace, "--sysroot", root))
 
     def test_no_debug_server_is_asked(self):
+        if not ctypes.util.find_library("debuginfod"):
+            self.skipTest("without libdebuginfod, libdw has no way to ask")
         tool("strip", self.program)
         with socket.create_server(("127.0.0.1", 0)) as server:
             env = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}"}

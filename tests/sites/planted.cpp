@@ -1,4 +1,5 @@
-// A program with a peak, a leak and churn. test_sites.py finds each line by its comment.
+// A program with a peak, a leak and churn, which can also `die` or `overrun`. test_sites.py finds
+// each line by its comment.
 #include <cuda.h>
 
 #include <csignal>
@@ -43,7 +44,7 @@ __attribute__((noinline)) void forget(size_t bytes)
 }
 } // namespace
 
-int main(int count, char **)
+int main(int count, char **arguments)
 {
     CUcontext context;
     check(cuInit(0));
@@ -54,7 +55,9 @@ int main(int count, char **)
     solver::Grid<std::map<std::string, std::vector<int>>> grid(32 << 20); // peak
     for (int step = 0; step < 50; step++)
         grid << (1 << 20);
-    if (count > 1)
+    if (count > 1 && *arguments[1] == 'd')
         std::raise(SIGKILL);
-    check(cuMemFree(grid.cells));
+    if (count > 1 && *arguments[1] == 'o')
+        check(cuMemcpyHtoD(grid.cells + (32 << 20), "", 1));
+    check(cuMemFree(grid.cells)); // free
 }
