@@ -43,7 +43,10 @@ def compare(build: Path, name: str, command: list[str], timed: int, steps: int) 
     with tempfile.TemporaryDirectory() as folder:
         report, trace = Path(folder, "report.json"), Path(folder, "trace")
         cupool = {"LD_PRELOAD": str(build / "libcupool.so"), "CUPOOL_STATS": str(report)}
-        ways = {"cupool": (command, cupool), "trace": (command, cupool | {"CUPOOL_TRACE": str(trace)})}
+        ways = {
+            "cupool": (command, cupool),
+            "trace": (command, cupool | {"CUPOOL_TRACE": str(trace)}),
+        }
         if name.startswith("Thrust"):
             ways |= {"bare": (command, {}), "check": (command, cupool | {"CUPOOL_CHECK": "on"})}
             if shutil.which("compute-sanitizer"):

@@ -7,7 +7,8 @@ target_link_libraries(cupool-api PRIVATE -l:libstdc++.so.6)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c
      ${PROJECT_SOURCE_DIR}/src/replay/*.c)
-set(report_commands ${PROJECT_SOURCE_DIR}/src/cli/report.c ${PROJECT_SOURCE_DIR}/src/cli/where.c)
+set(report_commands compare.c report.c trial.c where.c)
+list(TRANSFORM report_commands PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
 list(REMOVE_ITEM cli_sources ${report_commands})
 add_executable(cupool-cli ${cli_sources})
 add_executable(cupool::cli ALIAS cupool-cli)

@@ -1,11 +1,11 @@
-# `cupool report` and `cupool where`, the only parts of cupool that need more than libc and uthash.
+# `cupool compare`, `report` and `where`, the only parts of cupool that need more than libc and uthash.
 
 # Like find_path and its kin, for something that the Debian package PACKAGE has.
 macro(find_for_reports how variable package)
   cmake_language(CALL find_${how} ${variable} ${ARGN})
   if(NOT ${variable})
-    message(FATAL_ERROR "${variable} was not found. Install ${package}, or leave out `cupool report` "
-                        "and `cupool where` with -DCUPOOL_REPORTS=OFF.")
+    message(FATAL_ERROR "${variable} was not found. Install ${package}, or leave out `cupool compare`, "
+                        "`report` and `where` with -DCUPOOL_REPORTS=OFF.")
   endif()
 endmacro()
 

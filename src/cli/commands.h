@@ -12,6 +12,14 @@ static inline bool asks_for_help(const char *word)
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
+/* The statuses of env(1), since the lower numbers are the program's. */
+enum { RUN_REFUSED = 125, RUN_NOT_RUNNABLE = 126, RUN_NOT_FOUND = 127 };
+
+/* Both print why a command doesn't run, and return one of those. The second returns only then. */
+int refuse_to_run(const char *reason);
+int become(char **command);
+
+int run_compare(int count, char **arguments);
 int run_program(int count, char **arguments);
 int run_options(int count, char **arguments);
 int run_report(int count, char **arguments);

@@ -12,6 +12,7 @@ static const struct command {
     {"run", "run a program with cupool's pools", run_program},
     {"options", "list the options of run", run_options},
 #ifdef CUPOOL_REPORTS
+    {"compare", "run a program without and with pooling, and compare", run_compare},
     {"report", "show where a traced program's memory went", run_report},
     {"where", "find the source lines of a call stack", run_where},
 #endif

@@ -8,9 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Those of env(1), since the lower numbers are the program's. */
-enum { REFUSED = 125, NOT_RUNNABLE = 126, NOT_FOUND = 127 };
-
 static const char help[] = "Usage: cupool run [OPTION...] [--] COMMAND [ARGUMENT...]\n\n"
                            "Runs a command with cupool's pools, as do the programs that it starts. "
                            "The exit status is the\n"
@@ -18,10 +15,18 @@ static const char help[] = "Usage: cupool run [OPTION...] [--] COMMAND [ARGUMENT
                            "can't run, and 127 if it is\n"
                            "not found. Each option takes a value, and overrides its variable.\n\n";
 
-static int refuse(const char *reason)
+int refuse_to_run(const char *reason)
 {
     message("%s", reason);
-    return REFUSED;
+    return RUN_REFUSED;
+}
+
+int become(char **command)
+{
+    execvp(command[0], command);
+    int cause = errno;
+    message("can't run %s: %s", command[0], strerror(cause));
+    return cause == ENOENT ? RUN_NOT_FOUND : RUN_NOT_RUNNABLE;
 }
 
 int run_program(int count, char **arguments)
@@ -29,22 +34,19 @@ int run_program(int count, char **arguments)
     (void)count;
     char **command;
     if (settings_apply(arguments + 1, &command) != CUPOOL_OK)
-        return refuse(cupool_error_message());
+        return refuse_to_run(cupool_error_message());
     if (!command) {
         fputs(help, stdout);
         settings_print(stdout);
         return 0;
     }
     if (!*command)
-        return refuse("a COMMAND is needed; try cupool run --help");
+        return refuse_to_run("a COMMAND is needed; try cupool run --help");
     if (preload_add() != CUPOOL_OK)
-        return refuse(cupool_error_message());
+        return refuse_to_run(cupool_error_message());
 
     /* With no process in between, signals and the exit status are the command's own. */
-    execvp(command[0], command);
-    int cause = errno;
-    message("can't run %s: %s", command[0], strerror(cause));
-    return cause == ENOENT ? NOT_FOUND : NOT_RUNNABLE;
+    return become(command);
 }
 
 int run_options(int count, char **arguments)

@@ -1,0 +1,81 @@
+"""cupool compare."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import harness
+from harness import BUILD, planted
+
+
+class Compare(harness.TestCase):
+    def compare(self, *words, status=0, env=None, **options):
+        self.temporary = self.folder()
+        env = {"TMPDIR": str(self.temporary)} | (env or {})
+        options = options or {"stdin": subprocess.DEVNULL}
+        run = harness.run_bare([BUILD / "cupool", "compare", *words], env=env, **options)
+        self.assertEqual(run.status, status, run.out + run.err)
+        return run
+
+    def row(self, run, label):
+        return re.split(r"  +", re.search(rf"^{label}  +(.*)", run.out, re.MULTILINE)[1])
+
+    def seconds(self, run, label):
+        units = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1}
+        return [float(cell.split()[0]) * units[cell.split()[1]] for cell in self.row(run, label)]
+
+    def test_it_shows_both_runs_and_leaves_no_file(self):
+        run = self.compare("--", *planted("pairs", 100))
+        self.assertEqual(self.row(run, "allocations"), ["100", "100"])
+        self.assertEqual(self.row(run, "hits"), ["0", "99"])
+        self.assertEqual(self.row(run, "GPU memory, peak reserved"), ["1000 B", "1.0 KiB"])
+        self.assertIn("The output matched (1 line).", run.out)
+        self.assertEqual(list(self.temporary.iterdir()), [])
+
+    def test_a_frees_wait_counts_as_time_in_calls_on_both_sides(self):
+        run = self.compare(*planted("pairs", 4, 4))
+        for in_calls, wall in zip(
+            self.seconds(run, "time in allocation calls"),
+            self.seconds(run, "wall time"),
+            strict=True,
+        ):
+            self.assertTrue(0.1 < in_calls <= wall, run.out)
+
+    def test_options_apply_to_the_pooled_run_alone(self):
+        run = self.compare("--device-limit", "512B", *planted("pairs", 1), status=1)
+        self.assertEqual(self.row(run, "exit status")[0], "0")
+
+    def test_processes_are_summed(self):
+        run = self.compare("sh", "-c", '"$@"; "$@"', "sh", *planted("pairs", 10))
+        self.assertEqual(self.row(run, "hits"), ["0", "18"])
+        self.assertIn("over 2 processes", run.out)
+
+    def test_a_difference_is_shown_and_both_outputs_are_kept(self):
+        run = self.compare("sh", "-c", r'echo same; printf "\033$CUPOOL_POOLS\n"', status=1)
+        self.assertIn("first at line 2:\n  without  \\x1bnone\n  with     \\x1b\n", run.out)
+        self.assertIn("didn't start CUDA", run.out)
+        folder = Path(re.search(r"outputs are in (.*)\.", run.out)[1])
+        self.assertEqual((folder / "without-pooling.txt").read_text(), "same\n\x1bnone\n")
+
+    def test_both_runs_get_the_same_input(self):
+        path = self.folder() / "input"
+        path.write_bytes(b"".join(b"%d\n" % number for number in range(100000)))
+        with path.open() as file:
+            self.assertIn("(100,000 lines)", self.compare("cat", stdin=file).out)
+        self.assertIn("(100,000 lines)", self.compare("cat", input=path.read_bytes()).out)
+        self.assertIn("(3 lines)", self.compare("head", "-3", input=path.read_bytes()).out)
+
+    def test_an_input_that_never_ends_holds_nothing_up(self):
+        with subprocess.Popen(["sleep", "100"], stdout=subprocess.PIPE) as silent:
+            self.addCleanup(silent.kill)
+            self.compare("true", stdin=silent.stdout, timeout=20)
+            silent.kill()
+
+    def test_mistakes_run_nothing_twice(self):
+        self.assertIn("is not a size", self.compare("--slack", "2X", "true", status=125).err)
+        self.assertIn("COMMAND is needed", self.compare(status=125).err)
+        self.assertEqual(self.compare("./no such program", status=127).err.count("can't run"), 1)
+
+
+if __name__ == "__main__":
+    harness.main()
