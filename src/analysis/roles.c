@@ -16,8 +16,9 @@ static const struct rule by_module[] = {
     {ROLE_LIBRARY, ANY_OF("libcublas*", "libcudnn*", "libcufft*", "libcusolver*", "libcusparse*",
                           "libcurand*", "libcutensor*", "libcudss*", "libcufile*", "libnccl*",
                           "libnpp*", "libnvjpeg*", "libnvshmem*", "libnvinfer*", "librmm.so*")},
-    /* CuPy's, in which the wheels have few symbols. */
-    {ROLE_RUNTIME, ANY_OF("runtime.cpython-*", "driver.cpython-*")},
+    /* CuPy's and cuda-python's, in which the wheels have few symbols. */
+    {ROLE_RUNTIME,
+     ANY_OF("runtime.cpython-*", "driver.cpython-*", "cyruntime.cpython-*", "cydriver.cpython-*")},
     {ROLE_LIBRARY, ANY_OF("memory.cpython-*", "pinned_memory.cpython-*")},
     {ROLE_INTERPRETER, ANY_OF("python", "python[23]", "python[23].[0-9]*", "libpython[23]*",
                               "_ctypes.*", "libffi[.-]*")},
@@ -35,7 +36,9 @@ static const struct rule by_function[] = {
                           "cudaMallocAsync<*", "cudaMallocFromPoolAsync<*", "cudaHostAlloc<*")},
     {ROLE_LIBRARY, ANY_OF("thrust::*", "cub::*", "cuda::std::*", "cuda::mr::*", "cuda::__[0-9]*",
                           "cuda::experimental::*", "rmm::*", "libcu*_static_[0-9a-f]*",
-                          "__pyx_*cupy_4cuda_*memory_*")},
+                          "__pyx_*cupy_4cuda_*memory_*", "__pyx_*cupy_*ndarray_base_*_init*",
+                          "__pyx_*cupy_*ndarray_base__init*", "__pyx_*cupy_*ndarray_*__new__",
+                          "__pyx_*cupy_*__ndarray_init")},
     {ROLE_INTERPRETER, ANY_OF("_Py*", "Py_*", "PyObject_*", "PyEval_*", "__Pyx_*")},
     {ROLE_GLUE, ANY_OF("_start", "__libc_start*", "std::*", "__gnu_cxx::*", "pybind11::*",
                        "execute_native_thread_routine")},
