@@ -70,6 +70,8 @@ def launch(build: Path, group: str, contender: str, *more: str) -> tuple[list[st
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
         preload = {"LD_PRELOAD": str(build / "libcupool.so"), "CUPOOL_STATS": str(report)}
+        # The workloads empty the pools by asking for too much.
+        preload["CUPOOL_OOM_MESSAGE"] = "off"
         env = CLEAN_ENVIRONMENT | ({} if settings is None else preload | settings)
         output = subprocess.check_output([*program, group, word, *more], env=env, text=True)
         # That one ends without a report, and its host bytes show the preload.

@@ -85,6 +85,10 @@ def results(row, run):
     return [line for line in run.out.splitlines() if not re.search(row.varying, line)]
 
 
+def findings(run):
+    return set(re.findall(r"^cupool: (write|double free|CUPOOL_CHECK)", run.err, re.MULTILINE))
+
+
 def compare(row):
     """Returns the row's verdict, its counts, and the details of a failure."""
     if row.lacks():
@@ -112,8 +116,8 @@ def compare(row):
         verdict, pooled = "DIFFERENT DEFERRED", deferred
     elif (checked.status, results(row, checked)) != (0, results(row, bare)):
         verdict, pooled = "DIFFERENT CHECKED", checked
-    elif re.search(r"^cupool: (write|double free|CUPOOL_CHECK)", checked.err, re.MULTILINE):
-        verdict, pooled = "HAS FINDINGS", checked
+    elif findings(checked) != ({"double free"} if "double free" in bare.out else set()):
+        verdict, pooled = "WRONG FINDINGS", checked
     elif row.stands_aside and "nothing is pooled" in pooled.err:
         return "same, not pooled", allocations, hits, ""
     elif len(reports) < row.reports or allocations == 0 or (row.hits and hits == 0):
