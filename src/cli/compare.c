@@ -72,8 +72,16 @@ struct side {
 
 static bool advance(struct side *side)
 {
-    side->length = side->file ? getline(&side->line, &side->capacity, side->file) : -1;
+    side->length =
+        side->file && side->length >= 0 ? getline(&side->line, &side->capacity, side->file) : -1;
     return side->length >= 0;
+}
+
+static void close_side(struct side *side)
+{
+    free(side->line);
+    if (side->file)
+        fclose(side->file);
 }
 
 static void print_line(const char *label, const struct side *side)
@@ -103,11 +111,8 @@ static bool compare_outputs(const struct trial *without, const struct trial *wit
         printf("The output matched (%s).\n", text_plural(lines, "line").text);
     else
         printf("That is %zu of %s.\n", differing, text_plural(lines, "line").text);
-    for (struct side *side = &a; side; side = side == &a ? &b : NULL) {
-        free(side->line);
-        if (side->file)
-            fclose(side->file);
-    }
+    close_side(&a);
+    close_side(&b);
     return differing == 0;
 }
 

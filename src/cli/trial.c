@@ -60,8 +60,9 @@ static int repeat_input(pid_t *pumper)
 
     spool = spool < 0 ? memfd_create("input", MFD_CLOEXEC) : spool;
     int ends[2];
-    if (spool < 0 || pipe2(ends, O_CLOEXEC) != 0 || (*pumper = fork_bound(SIGTERM)) < 0)
+    if (spool < 0 || pipe2(ends, O_CLOEXEC) != 0)
         return -1;
+    *pumper = fork_bound(SIGTERM);
     if (*pumper == 0) {
         signal(SIGTERM, SIG_DFL);
         close(ends[0]);
@@ -69,7 +70,7 @@ static int repeat_input(pid_t *pumper)
         _exit(0);
     }
     close(ends[1]);
-    return ends[0];
+    return *pumper > 0 ? ends[0] : -1;
 }
 
 static void set_options(const char *folder, bool pooling)

@@ -267,6 +267,8 @@ void check_context(struct context *context)
 
 void check_forget(struct context *context)
 {
-    while (context->checked)
-        drop(context->checked);
+    struct checked *record;
+    struct checked *following;
+    DL_FOREACH_SAFE (context->checked, record, following)
+        drop(record);
 }

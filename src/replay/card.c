@@ -52,7 +52,8 @@ static uintptr_t new_range(size_t size)
 
 static struct span *share_a_chunk(struct card *card, size_t size)
 {
-    if (!card->chunks && !(card->chunks = calloc(1, sizeof *card->chunks)))
+    card->chunks = card->chunks ? card->chunks : calloc(1, sizeof *card->chunks);
+    if (!card->chunks)
         return NULL;
     struct span *span = arena_take(card->chunks, size, DRIVER_GRAIN, NULL);
     struct slab *chunk = span ? NULL : malloc(sizeof *chunk);
@@ -110,7 +111,7 @@ static void release(struct allocation *allocation)
         free(chunk);
     }
     tdelete(allocation, &by_range, compare_ranges);
-    DL_DELETE(allocations, allocation);
+    DL_DELETE(allocations, allocation); // NOLINT(clang-analyzer-core.NullDereference): it is listed
     free(allocation);
 }
 

@@ -205,7 +205,10 @@ static void write_header(const struct process *process)
 void trace_open(const struct options *options, const struct process *process)
 {
     int error = open_file(options->trace, process, false);
-    if (error == EEXIST && (error = open_file(options->trace, process, true)) == 0)
+    bool taken = error == EEXIST;
+    if (taken)
+        error = open_file(options->trace, process, true);
+    if (taken && error == 0)
         message("another process is using the file of CUPOOL_TRACE, so this one's trace is %.2000s "
                 "(%%p gives each process a file)",
                 file.path);

@@ -65,7 +65,7 @@ static struct bounds thread_bounds(void)
         size_t size;
         pthread_attr_getstack(&attributes, &low, &size);
         pthread_attr_destroy(&attributes);
-        bounds = (struct bounds){low, (const uintptr_t *)low + size / sizeof(uintptr_t)};
+        bounds = (struct bounds){low, (const uintptr_t *)((char *)low + size)};
     }
     asked = true;
     return bounds;
@@ -90,8 +90,11 @@ static struct stack *intern(const struct unwound *unwound)
     unsigned size = count * (unsigned)sizeof *frames;
     struct stack *stack;
     HASH_FIND(hh, stacks, frames, size, stack);
-    if (stack || !(stack = calloc(1, sizeof *stack + size)))
+    if (stack)
         return stack;
+    stack = calloc(1, sizeof *stack + size);
+    if (!stack)
+        return NULL;
     stack->count = count;
     memcpy(stack->frames, frames, size);
     HASH_ADD_KEYPTR(hh, stacks, stack->frames, size, stack);
@@ -192,7 +195,8 @@ __attribute__((noinline)) static struct stack *unwind(struct bounds range)
     LL_FOREACH (*bin_at(range.low), memo)
         if (memo->depth == range.low && memo->stack == stack && drop_stale_slots(memo, range.high))
             return stack;
-    if (memo_count < MOST_MEMOS && (memo = new_memo(range, &unwound, stack))) {
+    memo = memo_count < MOST_MEMOS ? new_memo(range, &unwound, stack) : NULL;
+    if (memo) {
         LL_PREPEND(*bin_at(range.low), memo);
         memo_count++;
     }

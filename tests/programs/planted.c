@@ -197,7 +197,8 @@ static void mixed(void)
                 MUST(try_free(held->kind, held->address));
                 held->address = 0;
             } else {
-                held->kind = random_below(&state, 2) ? KIND_DEVICE : 1 + random_below(&state, 2);
+                held->kind = random_below(&state, 2) ? KIND_DEVICE
+                                                     : (enum kind)(1 + random_below(&state, 2));
                 unsigned bits = held->kind == KIND_DEVICE ? (unsigned)numbers[2] : 22;
                 held->address = allocate(held->kind, random_size(&state, 8, bits));
             }
