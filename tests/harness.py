@@ -26,7 +26,8 @@ SKIPPED = 77
 
 # A sanitizer's own locks don't survive a fork while another thread is in malloc.
 NO_THREAD = {"CUPOOL_DECAY": "never", "CUPOOL_HEADROOM": "0"}
-FOR_FORKS = NO_THREAD if os.environ.get("TEST_SANITIZERS") else {}
+SANITIZED = bool(os.environ.get("TEST_SANITIZERS"))
+FOR_FORKS = NO_THREAD if SANITIZED else {}
 
 RANK_VARIABLES = ("RANK", "OMPI_", "MV2_", "PMI", "SLURM_")
 
@@ -95,6 +96,10 @@ def scenario(name):
 
 def planted(name, *numbers):
     return [PROGRAMS / "planted", name, *map(str, numbers)]
+
+
+def awkward(name):
+    return [PROGRAMS / "awkward", name]
 
 
 def scenario_names(folder):

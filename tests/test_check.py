@@ -3,7 +3,7 @@
 import re
 
 import harness
-from harness import DRIVER, PROGRAMS, planted
+from harness import DRIVER, PROGRAMS, SANITIZED, awkward, planted
 from recorded import Trace
 
 KINDS = ("device", "pinned", "managed")
@@ -102,6 +102,32 @@ class Check(harness.TestCase):
     def test_threads_that_write_all_of_each_block_have_only_their_double_frees(self):
         found = self.findings([PROGRAMS / "churn", "9", "1500"], {"SIM_MEMORY_MIB": "256"})
         self.assertEqual({line.split(" of ")[0] for line in found}, {"double free"})
+
+    def test_bugs_are_found_in_awkward_places(self):
+        for name, start in (
+            ("overruns_after_a_failed_free", "write past the end of a device block of 1000 "),
+            ("writes_to_the_rest_of_a_reused_block", "write after free .* at offset 400000;"),
+            ("frees_again_after_a_flush", "double free"),
+            ("cancels_a_thread", "write past the end of a pinned block of 100 "),
+        ):
+            with self.subTest(name):
+                (finding,) = self.findings(awkward(name))
+                self.assertRegex(finding, rf"\A{start}")
+
+    def test_an_exported_piece_keeps_its_bytes_for_the_importer(self):
+        env = {"CUPOOL_DEVICE_INITIAL": "8M"}
+        self.assertEqual(self.findings(awkward("frees_an_exported_block"), env), [])
+
+    def test_a_signal_handler_may_exit_during_a_check(self):
+        if SANITIZED:
+            self.skipTest("a sanitizer objects to exit() in a handler")
+        self.assertEqual(self.findings(awkward("exits_in_a_handler")), [])
+
+    def test_the_report_counts_the_findings(self):
+        for command, count in ((planted("double_free", 0, 300, 5), 5), (planted("pairs", 1), 0)):
+            run = harness.run_with_report(command, {"CUPOOL_CHECK": "on"})
+            self.assertEqual(run.report["findings"], count)
+        self.assertNotIn("findings", harness.run_with_report(planted("pairs", 1)).report)
 
     def test_deferred_frees_give_way(self):
         self.assertEqual(

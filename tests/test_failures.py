@@ -20,8 +20,8 @@ class Failures(harness.TestCase):
         for kind, name in ((DEVICE, "device"), (ASYNC, "async")):
             self.assertRegex(
                 self.message(kind, 0),
-                rf"\Acupool: out of memory for {SIZE} of {name} memory, with 3.0 MiB in 1 device "
-                rf"block live. cupool gave back 4.0 MiB that was idle, and device 0 has {SIZE} free "
+                rf"\Acupool: out of memory for {SIZE} of {name} memory. Live: 3.0 MiB in 1 device "
+                rf"block. cupool gave back 4.0 MiB that was idle, and device 0 has {SIZE} free "
                 rf"of {SIZE}. No cupool limit was the cause.\n\Z",
             )
 
@@ -35,6 +35,16 @@ class Failures(harness.TestCase):
 
     def test_a_limit_that_the_card_is_short_of_is_not(self):
         self.assertIn("No cupool limit", self.message(DEVICE, 0, CUPOOL_DEVICE_LIMIT="1T"))
+        self.assertIn("No cupool limit", self.message(DEVICE, 0, CUPOOL_DEVICE_LIMIT="10M"))
+
+    def test_a_limit_that_only_the_guard_passes_is(self):
+        env = {"CUPOOL_DEVICE_LIMIT": "16M", "CUPOOL_CHECK": "on", "CUPOOL_SLACK": "0"}
+        self.assertIn("The cause is", self.message(DEVICE, 13 * MIB - 300, **env))
+
+    def test_a_probe_does_not_hide_a_later_real_failure(self):
+        env = {"CUPOOL_OOM_MESSAGE": "on", "CUPOOL_STATS": "off", "CUPOOL_DEVICE_LIMIT": "64M"}
+        _, last = harness.run(planted("probe_then_fill"), env=env).err.splitlines()
+        self.assertIn("Live: 64.0 MiB in 16 device blocks", last)
 
     def test_a_size_that_has_wrapped_around_is_explained(self):
         self.assertIn("for 16.0 EiB of device memory", self.message(DEVICE, 2**64 - 4))

@@ -191,7 +191,7 @@ PRELOAD_SOURCES = [
     source
     for source in sorted((SOURCE / "src").rglob("*.[cS]"))
     if source.parent.name not in ("kernel", "cli", "replay", "analysis")
-    and source.name != "modules.c"
+    and not source.match("driver/modules.c")
 ]
 
 

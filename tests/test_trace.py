@@ -6,7 +6,7 @@ import subprocess
 from collections import Counter, defaultdict
 
 import harness
-from harness import DRIVER, FOR_FORKS, PROGRAMS, planted
+from harness import BUILD, DRIVER, FOR_FORKS, PROGRAMS, SANITIZED, awkward, planted
 from recorded import Trace
 
 KINDS = ("device", "pinned", "managed", "async")
@@ -84,6 +84,18 @@ class Contents(Case):
             self.assertEqual(len(sites), 16 + 32 + 64)
             self.assertEqual(len({stack for _, stack in sites}), len(sites))
 
+    def test_a_frame_of_variable_size_hides_no_caller(self):
+        self.assertEqual(self.trace(awkward("has_frames_of_variable_size")).status, 0)
+        sites = {(event.size, event.stack) for event in Trace(self.path).of("allocate")}
+        self.assertEqual(len({stack for _, stack in sites}), len(sites))
+        self.assertEqual({size for size, _ in sites}, {1, 2})
+
+    def test_awkward_programs_end_well(self):
+        if SANITIZED:
+            self.skipTest("a sanitizer needs a large stack, and its locks don't survive a fork")
+        for name in ("has_a_small_stack", "forks_children_that_load"):
+            self.assertEqual(self.trace(awkward(name), timeout=60).status, 0, name)
+
     def test_a_stack_begins_in_the_program_whose_build_id_is_given(self):
         self.trace(planted("pairs", 1))
         trace = Trace(self.path)
@@ -149,6 +161,29 @@ class Destination(Case):
         self.assert_goes_on(run, r"this one's trace is .*app\.\d+\.trace")
         (beside,) = self.path.parent.glob("app.*.trace")
         self.assertEqual((self.path.read_bytes(), len(Trace(beside).of("free"))), (b"", 3))
+
+    def test_a_file_that_has_taken_its_descriptor_stays_empty(self):
+        run = self.trace(awkward("reuses_the_descriptor"), cwd=self.path.parent)
+        self.assertIn("the trace stops here", run.err)
+        self.assertEqual(self.path.with_name("own.txt").read_bytes(), b"")
+
+    def sizes_in_each_file(self):
+        traces = map(Trace, self.path.parent.glob("app*.trace"))
+        return sorted([event.size for event in trace.of("allocate")] for trace in traces)
+
+    def test_an_exec_keeps_the_first_programs_trace(self):
+        if SANITIZED:
+            self.skipTest("a sanitizer needs a large stack")
+        self.assertEqual(self.trace(awkward("becomes_another_program")).status, 0)
+        self.assertEqual(self.sizes_in_each_file(), [[1], [1000, 1000]])
+
+    def test_the_programs_of_a_script_keep_each_others(self):
+        script = ["sh", "-c", '"$0" pairs 1; "$0" pairs 2; true', PROGRAMS / "planted"]
+        command = [BUILD / "cupool", "run", "--trace", self.path, *script]
+        if SANITIZED:
+            self.skipTest("a shell can't take a sanitized preload")
+        self.assertEqual(harness.run_bare(command).status, 0)
+        self.assertEqual(self.sizes_in_each_file(), [[1000], [1000, 1000]])
 
     def test_ranks_get_a_file_each(self):
         self.trace(planted("pairs", 1), {"SLURM_PROCID": "3"})

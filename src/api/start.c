@@ -34,6 +34,7 @@ static void start_heap(void)
     options.pools = 0;
     options.free = FREE_SYNC;
     options.check = false;
+    *options.trace = '\0';
     driver_open(dlsym);
     heap_start(&options);
 }

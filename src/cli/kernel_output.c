@@ -1,6 +1,6 @@
 #include "cli/kernel_output.h"
 
-#include "report/quote.h"
+#include "os/quote.h"
 
 #include <string.h>
 

@@ -10,9 +10,11 @@ static const struct command {
     int (*run)(int count, char **arguments);
 } commands[] = {
     {"run", "run a program with cupool's pools", run_program},
-    {"options", "list the options of run", run_options},
 #ifdef CUPOOL_REPORTS
     {"compare", "run a program without and with pooling, and compare", run_compare},
+#endif
+    {"options", "list the options of run", run_options},
+#ifdef CUPOOL_REPORTS
     {"report", "show where a traced program's memory went", run_report},
     {"where", "find the source lines of a call stack", run_where},
 #endif

@@ -3,8 +3,12 @@
 #include "cli/preload.h"
 #include "cli/settings.h"
 #include "os/message.h"
+#include "os/process.h"
+#include "os/units.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -23,6 +27,9 @@ int refuse_to_run(const char *reason)
 
 int become(char **command)
 {
+    char now[24];
+    snprintf(now, sizeof now, "%" PRIu64, read_clock(CLOCK_REALTIME));
+    setenv(RUN_START_VARIABLE, now, true);
     execvp(command[0], command);
     int cause = errno;
     message("can't run %s: %s", command[0], strerror(cause));

@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 #include "options/options.h"
-#include "report/quote.h"
+#include "os/quote.h"
 
 #include <ctype.h>
 #include <errno.h>

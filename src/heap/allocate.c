@@ -1,4 +1,5 @@
-/* Allocation: a hit if there is one, else the driver. A hit never waits. */
+/* Allocation: a hit if there is one, else the driver. A hit never waits, but for a fill or a check.
+ */
 #include "heap/allocate.h"
 
 #include "driver/memory.h"
@@ -67,7 +68,7 @@ static CUresult miss(struct pool *pool, size_t size, enum bypass reason, uintptr
 {
     struct account *account = pool->account;
     struct block *block;
-    reclaimed_bytes = 0;
+    own_attempt = (struct attempt){0};
     account->stats.bypassed[reason]++;
     CUresult result = upstream_allocate(pool, size, reason == BYPASS_NONE, &block);
     if (result != CUDA_SUCCESS) {

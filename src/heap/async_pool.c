@@ -107,7 +107,7 @@ static void adjust(struct device *device, size_t bytes_to_keep)
     heap_lock();
     account->idle_bytes = ours ? excess(usage.reserved, usage.used) : 0;
     size_t before = account->stats.reserved_bytes;
-    reclaimed_bytes += excess(before, usage.reserved);
+    own_attempt.reclaimed_bytes += excess(before, usage.reserved);
     account->stats.reserved_bytes = usage.reserved;
     if (usage.reserved != before)
         journal_reserved(account, NULL);

@@ -108,7 +108,7 @@ void blocks_make_live(struct block *block, size_t requested)
 {
     block->state = LIVE;
     block->requested = requested;
-    block->traced_intents = 0;
+    block->intents = 0;
     if (block->role == PIECE)
         block->serial = ++heap.last_serial;
     else

@@ -1,17 +1,10 @@
 #include "heap/check.h"
 
 #include "driver/events.h"
-#include "driver/library.h"
-#include "driver/memory.h"
 #include "heap/captures.h"
 #include "heap/findings.h"
+#include "heap/pattern.h"
 #include "heap/slabs.h"
-#include "os/message.h"
-
-#include <search.h>
-
-/* As a float or an index it is far out of the ordinary, so a read of it tends to show too. */
-enum { PATTERN = 0xfb };
 
 #define LARGEST_GUARD (64 * KIB)
 /* Poison brings managed pages to the GPU, even those that the program never touched. */
@@ -19,111 +12,30 @@ enum { PATTERN = 0xfb };
 /* At exit, a kernel may never end. */
 #define PATIENCE (2 * SECOND)
 
-struct checked {
-    struct checked *prev, *next; /* in its context */
-    const struct pool *pool;
-    uintptr_t address;
-    size_t size, span;          /* as asked for, and with the guard */
-    size_t intact_from, intact; /* the range that should hold the pattern */
-    struct stack *allocated, *freed;
-    bool is_freed;
-};
-
-static void take_turn(void)
+static bool take_turn_for(const struct pool *pool)
 {
-    while (heap.check_turn_taken)
-        heap_wait();
-    heap.check_turn_taken = true;
+    return is_checked(pool) && checked_take_turn();
 }
 
-static void end_turn(void)
+static struct range range_of(const struct block *block)
 {
-    heap.check_turn_taken = false;
-    heap_notify();
+    return (struct range){block->address, block->address + size_of(block)};
 }
 
-static int compare_ranges(const void *left, const void *right)
+static struct range guard_of(const struct checked *record)
 {
-    const struct checked *a = left;
-    const struct checked *b = right;
-    return a->address + a->span <= b->address ? -1 : b->address + b->span <= a->address;
+    return (struct range){record->address + record->size, record->held.end};
 }
 
-static struct checked *overlapping(uintptr_t address, size_t size)
+static bool is_empty(struct range range)
 {
-    struct checked **node =
-        tfind(&(struct checked){.address = address, .span = size}, &heap.checked, compare_ranges);
-    return node ? *node : NULL;
-}
-
-static struct checked *record_at(uintptr_t address)
-{
-    struct checked *record = overlapping(address, 1);
-    return record && record->address == address ? record : NULL;
-}
-
-static void drop(struct checked *record)
-{
-    tdelete(record, &heap.checked, compare_ranges);
-    DL_DELETE(record->pool->context->checked, record);
-    free(record);
-}
-
-/* Silence must mean that nothing was wrong. */
-static void note_result(struct context *context, CUresult result)
-{
-    if (result == CUDA_SUCCESS || context->scan_failed || result == CUDA_ERROR_DEINITIALIZED)
-        return;
-    context->scan_failed = true;
-    message("CUPOOL_CHECK got %s on device %d, so some blocks there go unchecked",
-            driver_error_name(result), context->device->ordinal);
+    return range.start >= range.end;
 }
 
 /* May unlock. */
-static bool can_scan(const struct pool *pool)
+static void paint(struct checked *record, struct range range)
 {
-    struct context *context = pool->context;
-    if (pool->kind == KIND_PINNED)
-        return true;
-    if (!context->scanner_tried && !context->green && captures_unlock_to_wait()) {
-        CUresult result = driver_open_scanner(context->handle, &context->scanner);
-        captures_lock_after_wait();
-        note_result(context, result);
-        context->scanner_tried = true;
-    }
-    return context->scanner.kernel &&
-           (pool->kind == KIND_DEVICE || context->scanner.reaches_managed);
-}
-
-/* May unlock. */
-static void paint(struct checked *record, size_t from, size_t size)
-{
-    const struct pool *pool = record->pool;
-    struct context *context = pool->context;
-    record->intact = 0;
-    if (!can_scan(pool))
-        return;
-    CUresult result = CUDA_SUCCESS;
-    heap_unlock();
-    if (pool->kind == KIND_PINNED)
-        memset((char *)record->address + from, PATTERN, size);
-    else
-        result = driver_fill(context->handle, &context->scanner.stream, record->address + from,
-                             PATTERN, size);
-    heap_lock();
-    note_result(context, result);
-    record->intact_from = from;
-    record->intact = result == CUDA_SUCCESS ? size : 0;
-}
-
-static size_t scan_on_host(const unsigned char *bytes, size_t size)
-{
-    if (bytes[0] == PATTERN && memcmp(bytes, bytes + 1, size - 1) == 0)
-        return size;
-    size_t offset = 0;
-    while (offset < size && bytes[offset] == PATTERN)
-        offset++;
-    return offset;
+    record->intact = pattern_write(record->pool, range) ? range : (struct range){0};
 }
 
 static void report(const struct checked *record, enum bug bug, size_t offset, const char *when)
@@ -133,121 +45,139 @@ static void report(const struct checked *record, enum bug bug, size_t offset, co
                     when);
 }
 
-/* A damaged range is reported once. May unlock. */
-static void inspect(struct checked *record, const char *when)
+/* Looks at what lies below `end`. A damaged block is reported once. May unlock. */
+static void inspect(struct checked *record, uintptr_t end, const char *when)
 {
-    if (record->intact == 0)
+    struct range range = {record->intact.start, smaller(record->intact.end, end)};
+    uintptr_t damage = is_empty(range) ? range.end : pattern_find_damage(record->pool, range);
+    if (damage == range.end)
         return;
-    struct context *context = record->pool->context;
-    uintptr_t start = record->address + record->intact_from;
-    size_t offset;
-    CUresult result = CUDA_SUCCESS;
-    heap_unlock();
-    if (record->pool->kind == KIND_PINNED)
-        offset = scan_on_host((const unsigned char *)start, record->intact);
-    else
-        result = driver_scan(context->handle, &context->scanner, start, record->intact, PATTERN,
-                             &offset);
-    heap_lock();
-    note_result(context, result);
-    if (offset == record->intact)
-        return;
-    record->intact = 0;
-    report(record, record->is_freed ? BUG_WRITE_AFTER_FREE : BUG_OVERRUN,
-           record->intact_from + offset, when);
+    record->intact = (struct range){0};
+    report(record, record->is_freed ? BUG_WRITE_AFTER_FREE : BUG_OVERRUN, damage - record->address,
+           when);
 }
 
-/* A live record there, or one of another pool, is of memory that the driver has taken back out of
- * cupool's sight. May unlock. */
-static void retire_records(const struct block *block, size_t size, const char *when)
+/* Any other is of memory that the driver has taken back, maybe out of cupool's sight. */
+static bool is_idle_in(const struct checked *record, const struct pool *pool)
 {
-    for (struct checked *old; (old = overlapping(block->address, size));) {
-        if (old->is_freed && old->pool == block->pool)
-            inspect(old, when);
-        drop(old);
+    return record->is_freed && record->pool == pool;
+}
+
+/* A piece is cut from the low end of what is free, so the rest of a freed one stays watched. May
+ * unlock. */
+static void make_way_for(const struct block *block)
+{
+    struct range range = range_of(block);
+    for (struct checked *old; (old = checked_overlapping(range));) {
+        bool idle = is_idle_in(old, block->pool);
+        if (idle)
+            inspect(old, range.end, "when the memory was reused");
+        if (idle && old->intact.end > range.end)
+            old->held.start = old->intact.start = range.end;
+        else
+            checked_drop(old);
     }
 }
 
 void check_allocation(const struct block *block)
 {
-    if (!is_checked(block->pool))
+    if (!take_turn_for(block->pool))
         return;
+    make_way_for(block);
     size_t size = size_asked(block);
-    size_t span = smaller(size_of(block), size + LARGEST_GUARD);
-    take_turn();
-    retire_records(block, size_of(block), "when the memory was reused");
-    struct checked *record = malloc(sizeof *record);
+    struct checked *record = checked_add((struct checked){
+        .pool = block->pool,
+        .address = block->address,
+        .size = size,
+        .held = {block->address, block->address + smaller(size_of(block), size + LARGEST_GUARD)},
+        .allocated = stacks_current()});
     if (record)
-        *record = (struct checked){.pool = block->pool,
-                                   .address = block->address,
-                                   .size = size,
-                                   .span = span,
-                                   .allocated = stacks_current()};
-    if (record && tsearch(record, &heap.checked, compare_ranges)) {
-        DL_APPEND(block->pool->context->checked, record);
-        paint(record, size, span - size);
-    } else {
-        free(record);
-    }
-    end_turn();
+        paint(record, guard_of(record));
+    checked_end_turn();
 }
 
 void check_guard(const struct block *block)
 {
-    if (!is_checked(block->pool))
+    if (!take_turn_for(block->pool))
         return;
-    take_turn();
-    struct checked *record = record_at(block->address);
+    struct checked *record = checked_at(block->address);
     if (record) {
-        inspect(record, "at its free");
-        /* The free may yet give the memory to the driver. */
-        record->intact = 0;
+        inspect(record, UINTPTR_MAX, "at its free");
+        /* The free may give the memory to the driver. */
+        record->had_guard = !is_empty(record->intact);
+        record->intact = (struct range){0};
         record->is_freed = true;
         record->freed = stacks_current();
     }
-    end_turn();
+    checked_end_turn();
+}
+
+void check_failed_free(const struct pool *pool, uintptr_t address)
+{
+    if (!take_turn_for(pool))
+        return;
+    struct checked *record = checked_at(address);
+    if (record && record->is_freed) {
+        record->intact = record->had_guard ? guard_of(record) : (struct range){0};
+        record->is_freed = false;
+        record->freed = NULL;
+    }
+    checked_end_turn();
 }
 
 void check_poison(const struct block *block)
 {
     /* Another process may still be reading an exported block, or pages from before a fork. */
-    if (!is_checked(block->pool) || block->single_use ||
-        (block->role == PIECE && !slabs_may_reuse(block)))
+    if (!heap.checking || block->intents & 1U << INTENT_ALTER ||
+        (block->role == PIECE && !slabs_may_reuse(block)) || !take_turn_for(block->pool))
         return;
-    take_turn();
-    struct checked *record = record_at(block->address);
+    struct checked *record = checked_at(block->address);
+    size_t most = block->pool->kind == KIND_MANAGED ? MOST_MANAGED_POISON : SIZE_MAX;
     if (record)
-        paint(record, 0,
-              smaller(record->size,
-                      block->pool->kind == KIND_MANAGED ? MOST_MANAGED_POISON : SIZE_MAX));
-    end_turn();
+        paint(record,
+              (struct range){record->address, record->address + smaller(record->size, most)});
+    checked_end_turn();
 }
 
 void check_refused_free(uintptr_t address, enum kind kind)
 {
-    take_turn();
-    const struct checked *record = record_at(address);
+    if (!checked_take_turn())
+        return;
+    const struct checked *record = checked_at(address);
     if (record && record->is_freed && (record->pool->kind == KIND_PINNED) == (kind == KIND_PINNED))
         report(record, BUG_DOUBLE_FREE, 0, "at the second free");
-    end_turn();
+    checked_end_turn();
+}
+
+/* The records stay, to name a double free. It goes as deep as their tree. May unlock. */
+static void stop_watching(const struct pool *pool, struct range range) // NOLINT(misc-no-recursion)
+{
+    struct checked *record = checked_overlapping(range);
+    if (!record)
+        return;
+    if (is_idle_in(record, pool))
+        inspect(record, UINTPTR_MAX, "when the memory went back to the driver");
+    record->intact = (struct range){0};
+    struct range held = record->held;
+    stop_watching(pool, (struct range){range.start, held.start});
+    stop_watching(pool, (struct range){held.end, range.end});
 }
 
 void check_release(const struct block *block)
 {
-    if (!is_checked(block->pool))
+    if (!take_turn_for(block->pool))
         return;
-    take_turn();
-    retire_records(block, size_of(block), "when the memory went back to the driver");
-    end_turn();
+    stop_watching(block->pool, range_of(block));
+    checked_end_turn();
 }
 
 /* May unlock. */
 static void let_work_finish(const struct context *context)
 {
-    if (!captures_unlock_to_wait())
+    if (!driver_can_poll() || !captures_unlock_to_wait())
         return;
     uint64_t deadline = read_clock(CLOCK_MONOTONIC) + PATIENCE;
-    while (driver_can_poll() && driver_activity(context->handle) == ACTIVITY_BUSY &&
+    while (driver_activity(context->handle) == ACTIVITY_BUSY &&
            read_clock(CLOCK_MONOTONIC) < deadline)
         continue;
     captures_lock_after_wait();
@@ -257,18 +187,19 @@ void check_context(struct context *context)
 {
     if (!context->checked)
         return;
-    let_work_finish(context);
-    take_turn();
+    /* In a signal handler, the thread may be within the driver already. */
+    if (!checked_is_own_turn())
+        let_work_finish(context);
+    if (!checked_take_turn())
+        return;
     struct checked *record;
     DL_FOREACH (context->checked, record)
-        inspect(record, heap.exiting ? "at exit" : "at its context's teardown");
-    end_turn();
+        inspect(record, UINTPTR_MAX, heap.exiting ? "at exit" : "at its context's teardown");
+    checked_end_turn();
 }
 
 void check_forget(struct context *context)
 {
-    struct checked *record;
-    struct checked *following;
-    DL_FOREACH_SAFE (context->checked, record, following)
-        drop(record);
+    while (context->checked)
+        checked_drop(context->checked);
 }

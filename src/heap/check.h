@@ -1,9 +1,6 @@
 /* CUPOOL_CHECK. A live block has a guard of known bytes behind it, and an idle one is full of them.
  * Whatever changes one is a bug in the program.
  *
- * The records here are apart from the blocks, because freed pieces merge in their slab. One thread
- * at a time has the turn to use them, so memory that it is reading reaches no new owner meanwhile.
- *
  * Each function does nothing without the option, or for a private pool. All but the last may
  * unlock, and need the context entered or closed. */
 #pragma once
@@ -24,11 +21,13 @@ void check_allocation(const struct block *block);
 /* Looks for an overrun, at the start of a free. */
 void check_guard(const struct block *block);
 
-/* Follows that for a block that is to stay, once the GPU is done with it. */
+/* Undoes that for a block that has stayed live. */
+void check_failed_free(const struct pool *pool, uintptr_t address);
+
+/* Follows check_guard() for a block that is to stay, once the GPU is done with it. */
 void check_poison(const struct block *block);
 
-/* Names the bug behind a free that has been refused, if it is a double free. It needs the option.
- */
+/* Names the bug behind a free that has been refused, if it is a double free. */
 void check_refused_free(uintptr_t address, enum kind kind);
 
 /* Looks for writes after free in an idle block that is about to go back to the driver. */

@@ -1,6 +1,5 @@
 /* Explains an allocation that has failed for good. */
 #include "driver/memory.h"
-#include "heap/budget.h"
 #include "heap/contexts.h"
 #include "heap/journal.h"
 #include "heap/lanes.h"
@@ -16,22 +15,28 @@
 #define CALM (60 * SECOND)
 
 /* A program that probes fails in bursts, or all the time. So messages come ever more rarely, until
- * there has been no failure for a while. */
+ * there has been no failure for a while. But a probe must not hide the failure of a program that
+ * has since filled the card. */
 static struct {
     uint64_t last_failure, next_message, pause;
     uint64_t unexplained;
+    size_t most_live[KIND_COUNT]; /* at any message */
 } pace;
 
-static bool is_time_to_explain(void)
+static bool is_time_to_explain(const struct account *account)
 {
     uint64_t now = read_clock(CLOCK_MONOTONIC);
     bool was_calm = pace.pause == 0 || now - pace.last_failure > CALM;
+    size_t *most_live = &pace.most_live[account->stats.kind];
+    bool has_grown =
+        account->stats.live_bytes > *most_live + smaller(account->memory, account->limit) / 8;
     pace.last_failure = now;
-    if (!was_calm && now < pace.next_message) {
+    if (!was_calm && !has_grown && now < pace.next_message) {
         pace.unexplained++;
         return false;
     }
-    pace.pause = was_calm ? FIRST_PAUSE : 2 * pace.pause;
+    *most_live = larger(was_calm ? 0 : *most_live, account->stats.live_bytes);
+    pace.pause = was_calm ? FIRST_PAUSE : has_grown ? pace.pause : 2 * pace.pause;
     pace.next_message = now + pace.pause;
     return true;
 }
@@ -43,7 +48,7 @@ struct phrase {
 static struct phrase cause_of(const struct account *account, size_t size)
 {
     struct phrase phrase = {"No cupool limit was the cause."};
-    if (account->limit != UNLIMITED && !budget_has_room(account, smaller(size, account->limit + 1)))
+    if (own_attempt.at_limit && size <= account->memory)
         snprintf(phrase.text, sizeof phrase.text, "The cause is CUPOOL_%s_LIMIT, which is %s.",
                  account == &heap.pinned ? "PINNED" : "DEVICE", bytes_text(account->limit).text);
     return phrase;
@@ -99,11 +104,12 @@ static void explain(const struct account *account, size_t size)
     pace.unexplained = 0;
     heap_unlock();
     int programs_errno = errno;
-    message(
-        "out of memory for %s of %s memory, with %s live. cupool gave back %s that was idle, and "
-        "%s. %s%s",
-        bytes_text(size).text, kind_name(kind), live.text, bytes_text(reclaimed_bytes).text,
-        free_memory_of(kind, account->stats.device, account->memory).text, cause.text, since.text);
+    message("out of memory for %s of %s memory. Live: %s. cupool gave back %s that was idle, and "
+            "%s. %s%s",
+            bytes_text(size).text, kind_name(kind), live.text,
+            bytes_text(own_attempt.reclaimed_bytes).text,
+            free_memory_of(kind, account->stats.device, account->memory).text, cause.text,
+            since.text);
     errno = programs_errno;
     heap_lock();
 }
@@ -115,8 +121,8 @@ void heap_note_failure(enum kind kind, size_t size, CUresult error)
     if (account)
         journal_failure((struct subject){.account = account, .size = size}, error);
     if (account && error == CUDA_ERROR_OUT_OF_MEMORY && heap.options->oom_message &&
-        is_time_to_explain())
+        is_time_to_explain(account))
         explain(account, size);
-    reclaimed_bytes = 0;
+    own_attempt = (struct attempt){0};
     heap_unlock();
 }

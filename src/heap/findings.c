@@ -1,32 +1,36 @@
 #include "heap/findings.h"
 
 #include "os/message.h"
-#include "report/quote.h"
-#include "trace/modules.h"
+#include "os/quote.h"
 
 #include <stdio.h>
 
 /* Short of what message() would cut. */
 enum { LONGEST_COMMAND = 3000 };
 
+static _Atomic uint64_t count;
+
+uint64_t heap_finding_count(void)
+{
+    return count;
+}
+
 /* Only the cupool command reads debug information, so this is a call of it to paste. */
 static void write_command(FILE *out, const struct stack *stack)
 {
-    static struct loaded_module module;
-    module.end = 0;
+    const struct loaded_module *last = NULL;
     fputs("cupool where", out);
     for (unsigned i = 0; i < stack->count && ftell(out) < LONGEST_COMMAND; i++) {
-        uintptr_t frame = stack->frames[i];
-        if (frame > module.start && frame <= module.end) {
-            fputc(',', out);
-        } else if (modules_find(frame - 1, &module)) {
+        const struct stack_frame *frame = &stack->frames[i];
+        if (!frame->module)
+            continue;
+        if (frame->module != last) {
             fputc(' ', out);
-            quote_for_shell(out, module.path);
-            fputc('+', out);
-        } else {
-            return;
+            quote_for_shell(out, frame->module->path);
         }
-        fprintf(out, "0x%zx", frame - module.bias);
+        fprintf(out, "%c0x%zx", frame->module == last ? ',' : '+',
+                frame->address - frame->module->bias);
+        last = frame->module;
     }
 }
 
@@ -45,6 +49,7 @@ static void show_stack(const char *label, const struct stack *stack)
 
 void findings_report(const struct finding *finding, const char *when)
 {
+    count++;
     journal_finding(finding);
     struct stack *site = finding->allocated;
     if (site && site->findings & 1U << finding->bug)

@@ -209,7 +209,7 @@ static CUresult unlock_and_free_other(uintptr_t address, const struct request *r
     journal_freed(&pending, result == CUDA_SUCCESS);
     if (async.size > 0 && result != CUDA_SUCCESS)
         async_blocks_put_back(address, async);
-    else if (heap.checking && result == CUDA_ERROR_INVALID_VALUE)
+    else if (result == CUDA_ERROR_INVALID_VALUE)
         check_refused_free(address, request->kind);
     heap_unlock();
     return result;
@@ -219,6 +219,7 @@ static CUresult unlock_and_free_other(uintptr_t address, const struct request *r
 static CUresult free_block(struct block *block, struct request *request)
 {
     struct pool *pool = block->pool;
+    uintptr_t address = block->address;
     block->state = FREEING;
     request->deferred = request->deferred && may_defer(block);
     if (is_checked(pool)) {
@@ -230,6 +231,8 @@ static CUresult free_block(struct block *block, struct request *request)
     CUresult result = block->role == WHOLE && !pool->upstream ? free_whole(block, request)
                       : request->async                        ? free_piece_async(block, request)
                                                               : free_piece(block, request);
+    if (result != CUDA_SUCCESS)
+        check_failed_free(pool, address);
     if (result == CUDA_SUCCESS && !request->async && has_blocks_due(pool))
         release_what_is_due(pool, request->deferred);
     return result;

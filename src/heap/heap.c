@@ -21,6 +21,7 @@ static void set_up(const struct options *options, size_t host_memory)
                          .options = options,
                          .pooled_kinds = options->pools,
                          .guard_size = options->check ? CHECK_GUARD_SIZE : 0,
+                         .watched = options->check || *options->trace,
                          .checking = options->check,
                          .forks = heap.forks,
                          .deferring = heap.deferring};
@@ -98,6 +99,10 @@ void heap_start(const struct options *options)
     set_up(options, host_memory_read().total);
     heap.deferring = waiting_is_possible();
     lanes_start();
+    /* Under the lock a thread may be unwinding, with the loader's, which a child would never get.
+     */
+    if (heap.watched)
+        pthread_atfork(heap_lock, heap_unlock, heap_unlock);
     pthread_atfork(NULL, heap_forked, after_fork_in_child);
     started = true;
 }
@@ -106,7 +111,7 @@ void heap_start_replay(const struct options *options, const uint64_t *now)
 {
     set_up(options, 0);
     heap.replayed_time = now;
-    heap.checking = false;
+    heap.watched = heap.checking = false;
     heap.janitor_state = JANITOR_GONE;
 }
 
@@ -169,15 +174,26 @@ size_t heap_managed_bytes(void)
     return bytes;
 }
 
+/* A thread that was cancelled here would take the lock with it. */
+static bool wait_for_change(const struct timespec *deadline)
+{
+    int cancelling;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
+    int error = deadline ? pthread_cond_timedwait(&heap.changed, &heap.lock, deadline)
+                         : pthread_cond_wait(&heap.changed, &heap.lock);
+    pthread_setcancelstate(cancelling, NULL);
+    return error == 0;
+}
+
 void heap_wait(void)
 {
-    pthread_cond_wait(&heap.changed, &heap.lock);
+    wait_for_change(NULL);
 }
 
 bool heap_wait_until(uint64_t deadline)
 {
     struct timespec time = timespec_of(deadline);
-    return pthread_cond_timedwait(&heap.changed, &heap.lock, &time) == 0;
+    return wait_for_change(&time);
 }
 
 void heap_notify(void)

@@ -30,11 +30,13 @@ struct stats *heap_stats(size_t *count);
 /* What is live of managed memory, in private pools too. */
 size_t heap_managed_bytes(void);
 
-/* ---- CUPOOL_TRACE (journal.c) ---- */
+/* ---- CUPOOL_TRACE and CUPOOL_CHECK (journal.c, findings.c) ---- */
 
 struct process;
 void heap_begin_trace(const struct process *process);
 void heap_end_trace(void);
+
+uint64_t heap_finding_count(void);
 
 /* ---- Replay, on a stand-in for the driver (heap.c, janitor.c) ---- */
 

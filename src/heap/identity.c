@@ -41,8 +41,10 @@ uintptr_t heap_look_up(uintptr_t address, enum intent intent, struct extent *ext
             block->address,       size_asked(block),
             size_of(block),       block->role == PIECE ? PIECE_ID_BASE + block->serial : 0,
             block->role == PIECE, block->address - held->address};
-        if (intent != INTENT_READ)
+        /* An MPI library may ask at every send. */
+        if (intent != INTENT_READ && !(block->intents & 1U << intent))
             journal_export(block, intent);
+        block->intents |= (unsigned char)(1U << intent);
         if (block->role == WHOLE && intent != INTENT_READ)
             block->single_use = true;
         /* One export would retire a slab that may be most of the card. */

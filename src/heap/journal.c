@@ -130,14 +130,11 @@ void journal_reset(const struct context *context)
         trace_forget_context(context->number);
 }
 
-void journal_export(struct block *block, enum intent intent)
+void journal_export(const struct block *block, enum intent intent)
 {
-    /* An MPI library may ask at every send. */
-    if (!is_traced(block->pool) || block->traced_intents & 1U << intent)
-        return;
-    block->traced_intents |= (unsigned char)(1U << intent);
-    EVENT(RECORD_EXPORT, block->address, own_stack(),
-          intent == INTENT_ALTER ? EXPORT_ALTERED : EXPORT_IDENTIFIED);
+    if (is_traced(block->pool))
+        EVENT(RECORD_EXPORT, block->address, own_stack(),
+              intent == INTENT_ALTER ? EXPORT_ALTERED : EXPORT_IDENTIFIED);
 }
 
 void journal_flush(enum flush_cause cause, const struct device *device)

@@ -1,5 +1,6 @@
 /* Tells the trace what the heap does. Events are written under the heap's lock, so their order is
- * the one that the heap saw. Without a trace, and for a private pool, each call is one test. */
+ * the one that the heap saw. Without a trace, each call is one test. A private pool's blocks are
+ * left out. */
 #pragma once
 
 #include "heap/state.h"
@@ -39,7 +40,7 @@ void journal_failure(struct subject subject, CUresult error);
 void journal_reserved(const struct account *account, const struct pool *pool);
 
 void journal_reset(const struct context *context);
-void journal_export(struct block *block, enum intent intent);
+void journal_export(const struct block *block, enum intent intent);
 
 /* `device` is NULL for all. */
 void journal_flush(enum flush_cause cause, const struct device *device);

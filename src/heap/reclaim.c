@@ -13,7 +13,7 @@
 #include "heap/waiting.h"
 #include "trace/nvtx.h"
 
-_Thread_local size_t reclaimed_bytes;
+_Thread_local struct attempt own_attempt;
 
 static bool covers(struct scope scope, const struct pool *pool)
 {
@@ -77,7 +77,7 @@ void reclaim_block(struct block *block)
      * pool waits for it. */
     unsigned *releasing = pool->upstream ? &pool->account->releasing_upstream : &heap.releasing;
     ++*releasing;
-    reclaimed_bytes += size_of(block);
+    own_attempt.reclaimed_bytes += size_of(block);
     check_release(block);
 
     uint64_t began = heap_unlock_for_driver();
@@ -188,7 +188,7 @@ void reclaim_unsqueeze(void)
 void heap_squeeze(void)
 {
     heap_lock();
-    reclaimed_bytes = 0;
+    own_attempt = (struct attempt){0};
     journal_flush(FLUSH_OUT_OF_MEMORY, NULL);
     reclaim_squeeze(NULL);
     heap_unlock();

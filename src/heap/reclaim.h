@@ -15,8 +15,13 @@ struct scope {
     const struct account *account;
 };
 
-/* What this thread has given back since its miss or its second try began. */
-extern _Thread_local size_t reclaimed_bytes;
+/* What this thread has met since its miss or its second try began, to explain a failure. */
+struct attempt {
+    size_t reclaimed_bytes;
+    bool at_limit;
+};
+
+extern _Thread_local struct attempt own_attempt;
 
 /* The idle block in the scope that is least worth keeping, or NULL. */
 struct block *reclaim_choose(struct scope scope);

@@ -20,6 +20,7 @@
 #include "heap/fences.h"
 #include "heap/heap.h"
 #include "heap/private.h"
+#include "os/undisturbed.h"
 #include "os/units.h"
 #include "pool/arena.h"
 #include "pool/cache.h"
@@ -102,7 +103,7 @@ struct context {
     /* Kept by check.c. */
     struct checked *checked;
     struct scanner scanner;
-    bool scanner_tried, scan_failed;
+    bool scanner_tried, has_unchecked;
 };
 
 struct pool {
@@ -172,10 +173,10 @@ struct block {
     };
     struct mark *mark; /* of a waiting block that was freed on a stream */
     unsigned char role, state;
-    bool single_use;              /* goes back to the driver when freed */
-    bool registered;              /* a slab of cupool's own pages */
-    bool crowded;                 /* a busy GPU kept idle blocks from making way for its miss */
-    unsigned char traced_intents; /* a bit for each that the trace has from this owner */
+    bool single_use;       /* goes back to the driver when freed */
+    bool registered;       /* a slab of cupool's own pages */
+    bool crowded;          /* a busy GPU kept idle blocks from making way for its miss */
+    unsigned char intents; /* a bit for each that its owner has had */
 };
 
 struct slab_block {
@@ -217,7 +218,9 @@ struct heap {
     bool pooled_async;
 
     size_t guard_size; /* added to each of the program's requests */
+    bool watched;      /* by a trace or a check; never changes */
     bool checking, check_turn_taken;
+    pthread_t check_turn_owner;
     void *checked;                 /* a tree of check.c's records */
     const uint64_t *replayed_time; /* NULL in a real run */
     uint64_t last_context_number;
@@ -277,14 +280,20 @@ static inline uint64_t device_bit(const struct device *device)
     return (uint64_t)1 << (device->ordinal % 64);
 }
 
+/* A trace or a check spends much of its time under the lock, and a handler that calls exit(), as
+ * many do for Ctrl-C, would wait there for its own thread. */
 static inline void heap_lock(void)
 {
+    if (heap.watched)
+        undisturbed_begin();
     pthread_mutex_lock(&heap.lock);
 }
 
 static inline void heap_unlock(void)
 {
     pthread_mutex_unlock(&heap.lock);
+    if (heap.watched)
+        undisturbed_end();
 }
 
 /* Unlocks until something has changed. The second returns false once the deadline, on the

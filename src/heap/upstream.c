@@ -49,7 +49,8 @@ static CUresult reserve(struct order order, size_t size, struct block **block)
     bool registered = heap.options->pin == PIN_REGISTER && order.role == SLAB &&
                       pool->kind == KIND_PINNED && !pool->upstream &&
                       account->shortage <= account->headroom;
-    if (reclaim_room(account, size)) {
+    own_attempt.at_limit = !reclaim_room(account, size);
+    if (!own_attempt.at_limit) {
         account->arriving_bytes += size;
         result = ask_driver(pool, size, &registered, &address);
         account->arriving_bytes -= size;

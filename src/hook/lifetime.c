@@ -42,8 +42,11 @@ void lifetime_start(void)
 
 static struct report present_report(void)
 {
-    struct report report = {
-        .process = &process, .timed = options.time_calls, .call_time = watch_call_time};
+    struct report report = {.process = &process,
+                            .timed = options.time_calls,
+                            .call_time = watch_call_time,
+                            .checked = options.check,
+                            .findings = heap_finding_count()};
     report.pools = heap_stats(&report.pool_count);
     return report;
 }
@@ -72,7 +75,7 @@ void lifetime_reached_cuda(void)
     errno = programs_errno;
 }
 
-static void deliver_report(int status, void *unused)
+static void finish(int status, void *unused)
 {
     (void)status;
     (void)unused;
@@ -90,8 +93,8 @@ __attribute__((constructor)) static void note_load(void)
 
 /* Other libraries' destructors come after this one, and may still free. glibc runs a handler that
  * is registered now once they have all finished. */
-__attribute__((destructor)) static void schedule_report(void)
+__attribute__((destructor)) static void schedule_finish(void)
 {
     if (reached_cuda)
-        on_exit(deliver_report, NULL);
+        on_exit(finish, NULL);
 }

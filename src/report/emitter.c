@@ -1,8 +1,8 @@
 #include "report/emitter.h"
 
+#include "os/quote.h"
 #include "os/sizes.h"
 #include "os/units.h"
-#include "report/quote.h"
 
 #include <inttypes.h>
 #include <stdbool.h>
@@ -140,6 +140,9 @@ void emit_text(FILE *out, const struct report *report)
         format_for_text(cell, report->call_time, TIME);
         fprintf(out, "  time in allocation and free calls %8s\n", cell);
     }
+    if (report->checked)
+        fprintf(out, "  %-*s%*" PRIu64 "\n", LABEL_WIDTH, "findings of CUPOOL_CHECK", COLUMN_WIDTH,
+                report->findings);
 }
 
 static void emit_json_index(FILE *out, const char *key, int index)
@@ -189,6 +192,8 @@ void emit_json(FILE *out, const struct report *report)
         fputs(",\n  \"call_seconds\": ", out);
         emit_json_seconds(out, report->call_time);
     }
+    if (report->checked)
+        fprintf(out, ",\n  \"findings\": %" PRIu64, report->findings);
     fputs(",\n  \"pools\": [", out);
     for (size_t i = 0; i < report->pool_count; i++) {
         fputs(i > 0 ? "," : "", out);

@@ -2,7 +2,7 @@
  * integers, because the program's locale may have a decimal comma. */
 #pragma once
 
-#include "report/process.h"
+#include "os/process.h"
 #include "stats/stats.h"
 
 #include <stdbool.h>
@@ -15,6 +15,8 @@ struct report {
     bool running;       /* the process goes on, so this is not its final report */
     bool timed;         /* whether call_time was measured */
     uint64_t call_time; /* in allocation and free calls, summed over threads */
+    bool checked;
+    uint64_t findings;
 };
 
 void emit_text(FILE *out, const struct report *report);

@@ -1,9 +1,9 @@
 #include "report/report.h"
 
 #include "os/message.h"
+#include "os/path.h"
 #include "os/units.h"
 #include "report/file.h"
-#include "report/path.h"
 
 #include <errno.h>
 #include <fcntl.h>

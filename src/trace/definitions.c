@@ -1,14 +1,8 @@
 #include "trace/definitions.h"
 
 #include "trace/file.h"
-#include "trace/modules.h"
 
 #include <utlist.h>
-
-struct known_module {
-    struct known_module *next;
-    uintptr_t start, end;
-};
 
 struct known_pool {
     struct known_pool *next;
@@ -16,45 +10,20 @@ struct known_pool {
     uint64_t number;
 };
 
-static struct known_module *modules;
 static struct known_pool *pools;
 
-static void forget_unloaded_modules(void)
+static void define_module(struct loaded_module *module)
 {
-    static uint64_t epoch;
-    uint64_t now = modules_epoch();
-    while (now != epoch && modules) {
-        struct known_module *module = modules;
-        modules = module->next;
-        free(module);
-    }
-    epoch = now;
-}
-
-static void define_module_at(uintptr_t address)
-{
-    struct known_module *known;
-    LL_FOREACH (modules, known)
-        if (address >= known->start && address < known->end)
-            return;
-    /* The calling thread's stack may be small. */
-    static struct loaded_module module;
-    if (!modules_find(address, &module))
+    if (!module || module->traced)
         return;
+    module->traced = true;
     trace_begin(RECORD_MODULE);
-    trace_number(module.start);
-    trace_number(module.end - module.start);
-    trace_number(module.bias);
-    trace_text(module.build_id, module.build_id_size);
-    trace_text(module.path, strlen(module.path));
+    trace_number(module->start);
+    trace_number(module->end - module->start);
+    trace_number(module->bias);
+    trace_text(module->build_id, module->build_id_size);
+    trace_text(module->path, strlen(module->path));
     trace_finish();
-
-    /* Without the memory, the module is only written again. */
-    known = malloc(sizeof *known);
-    if (known) {
-        *known = (struct known_module){modules, module.start, module.end};
-        modules = known;
-    }
 }
 
 uint64_t trace_stack(struct stack *stack)
@@ -62,13 +31,12 @@ uint64_t trace_stack(struct stack *stack)
     static uint64_t last_number;
     if (!stack || stack->number != 0)
         return stack ? stack->number : 0;
-    forget_unloaded_modules();
     for (unsigned i = 0; i < stack->count; i++)
-        define_module_at(stack->frames[i] - 1);
+        define_module(stack->frames[i].module);
     trace_begin(RECORD_STACK);
     trace_number(stack->count);
     for (unsigned i = 0; i < stack->count; i++)
-        trace_number(stack->frames[i]);
+        trace_number(stack->frames[i].address);
     trace_finish();
     return stack->number = ++last_number;
 }

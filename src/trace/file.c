@@ -1,12 +1,11 @@
 #include "trace/file.h"
 
 #include "os/message.h"
+#include "os/path.h"
 #include "os/units.h"
-#include "report/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -22,6 +21,7 @@ bool tracing;
 
 static struct {
     int descriptor;
+    struct stat opened;
     char *path;
     size_t size, limit;
     uint64_t last_event;
@@ -37,16 +37,27 @@ static unsigned char *encode(unsigned char *to, uint64_t number)
     return to;
 }
 
+/* The program may have closed the descriptor, and got its number for a file of its own. */
+static bool is_still_open(void)
+{
+    int programs_errno = errno;
+    struct stat now;
+    bool same = fstat(file.descriptor, &now) == 0 && now.st_dev == file.opened.st_dev &&
+                now.st_ino == file.opened.st_ino;
+    errno = programs_errno;
+    return same;
+}
+
 void trace_close(void)
 {
-    if (tracing)
+    if (tracing && is_still_open())
         close(file.descriptor);
     tracing = false;
 }
 
 static void append(const void *bytes, size_t count)
 {
-    int error = write_all(file.descriptor, bytes, count);
+    int error = is_still_open() ? write_all(file.descriptor, bytes, count) : EBADF;
     file.size += count;
     if (error == 0)
         return;
@@ -96,9 +107,6 @@ void trace_finish(void)
 {
     if (!tracing)
         return;
-    /* A thread must not be cancelled in write(), with its caller's lock held. */
-    int cancelling;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
     const unsigned char *start = seal();
     bool fits = file.size + (size_t)(file.end - start) + END_ROOM <= file.limit;
     if (!fits) {
@@ -114,7 +122,6 @@ void trace_finish(void)
             file.path, file.limit);
         trace_close();
     }
-    pthread_setcancelstate(cancelling, NULL);
 }
 
 void trace_event(enum record_type type, uint64_t thread, const uint64_t *fields, size_t count)
@@ -142,6 +149,7 @@ static int claim(const struct process *process)
     struct stat status;
     if (fstat(file.descriptor, &status) != 0)
         return errno;
+    file.opened = status;
     if (!S_ISREG(status.st_mode))
         return fcntl(file.descriptor, F_SETFL, 0) == 0 ? 0 : errno;
     if (flock(file.descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
@@ -163,10 +171,13 @@ static int open_file(const char *pattern, const struct process *process, bool ad
     if (!file.path)
         return ENOMEM;
     /* Without O_NONBLOCK, a FIFO that nobody reads would stop the program. */
-    file.descriptor = open(file.path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
-    if (file.descriptor < 0)
+    int lowest = open(file.path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+    if (lowest < 0)
         return errno;
-    int error = claim(process);
+    /* It must not stand in for a standard stream that is closed. */
+    file.descriptor = fcntl(lowest, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(lowest);
+    int error = file.descriptor < 0 ? EMFILE : claim(process);
     if (error != 0)
         close(file.descriptor);
     return error;
@@ -209,7 +220,8 @@ void trace_open(const struct options *options, const struct process *process)
     if (taken)
         error = open_file(options->trace, process, true);
     if (taken && error == 0)
-        message("another process is using the file of CUPOOL_TRACE, so this one's trace is %.2000s "
+        message("another program of this run has the file of CUPOOL_TRACE, so this one's trace is "
+                "%.2000s "
                 "(%%p gives each process a file)",
                 file.path);
     if (error != 0) {

@@ -3,11 +3,11 @@
  * Each record is written at once, so a process that is killed loses nothing. A mapped file would be
  * quicker, but a full disk or another process could then end the program with SIGBUS.
  *
- * The caller does the locking. */
+ * The caller does the locking, and keeps its thread from being cancelled. */
 #pragma once
 
 #include "options/options.h"
-#include "report/process.h"
+#include "os/process.h"
 #include "trace/format.h"
 
 /* Whether records are being written. After a failure, which costs one message, they aren't. */

@@ -3,15 +3,19 @@
 #include "os/units.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utlist.h>
 
 struct search {
     uintptr_t address;
     struct loaded_module *module;
 };
+
+static struct loaded_module *modules;
 
 static void read_build_id(const char *notes, const ElfW(Phdr) * segment,
                           struct loaded_module *module)
@@ -47,23 +51,52 @@ static int describe_if_it_holds(struct dl_phdr_info *info, size_t size, void *ar
     if (search->address < module->start || search->address >= module->end)
         return 0;
 
-    module->build_id_size = 0;
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < end; segment++)
         if (segment->p_type == PT_NOTE)
             read_build_id((const char *)(module->bias + segment->p_vaddr), segment, module);
     const char *name = *info->dlpi_name ? info->dlpi_name : "/proc/self/exe";
     if (!realpath(name, module->path))
-        snprintf(module->path, sizeof module->path, "%s",
-                 *info->dlpi_name ? name : program_invocation_name);
+        snprintf(module->path, PATH_MAX, "%s", *info->dlpi_name ? name : program_invocation_name);
     return 1;
 }
 
-bool modules_find(uintptr_t address, struct loaded_module *module)
+static bool is_the_same(const struct loaded_module *a, const struct loaded_module *b)
 {
+    return a->start == b->start && a->end == b->end && strcmp(a->path, b->path) == 0 &&
+           memcmp(a->build_id, b->build_id, sizeof a->build_id) == 0;
+}
+
+static struct loaded_module *keep(const struct loaded_module *found)
+{
+    struct loaded_module *module;
+    LL_FOREACH (modules, module)
+        if (is_the_same(module, found))
+            return module;
+    size_t size = offsetof(struct loaded_module, path) + strlen(found->path) + 1;
+    module = malloc(larger(size, sizeof *module));
+    if (module) {
+        memcpy(module, found, size);
+        LL_PREPEND(modules, module);
+    }
+    return module;
+}
+
+struct loaded_module *modules_at(uintptr_t address)
+{
+    struct loaded_module *module;
+    LL_FOREACH (modules, module)
+        if (module->current && address >= module->start && address < module->end)
+            return module;
+
     int programs_errno = errno;
-    bool found = dl_iterate_phdr(describe_if_it_holds, &(struct search){address, module});
+    struct loaded_module *found = calloc(1, sizeof *found + PATH_MAX);
+    if (found && dl_iterate_phdr(describe_if_it_holds, &(struct search){address, found}))
+        module = keep(found);
+    free(found);
     errno = programs_errno;
-    return found;
+    if (module)
+        module->current = true;
+    return module;
 }
 
 static int read_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
@@ -73,9 +106,12 @@ static int read_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
     return 1;
 }
 
-uint64_t modules_epoch(void)
+bool modules_refresh(void)
 {
-    uint64_t unloads = 0;
+    static uint64_t unloads;
+    uint64_t before = unloads;
     dl_iterate_phdr(read_unloads, &unloads);
-    return unloads;
+    for (struct loaded_module *module = modules; module && unloads != before; module = module->next)
+        module->current = module->traced = false;
+    return unloads != before;
 }

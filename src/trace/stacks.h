@@ -1,24 +1,24 @@
-/* The calling thread's stack, as one record for each distinct chain of calls.
- *
- * Unwinding takes longer than an allocation may, on a stack as deep as PyTorch's. So each unwound
- * stack leaves a memo of where in memory its return addresses lay. Two chains of calls part at
- * some frame, and write different addresses to the same word there. So a later call at the same
- * depth that finds all those words unchanged has the same stack.
- *
- * The caller does the locking. */
+/* The calling thread's stack, as one record for each distinct chain of calls. The caller does the
+ * locking. */
 #pragma once
 
 #define HASH_NONFATAL_OOM 1
 
-#include <stdint.h>
+#include "trace/modules.h"
+
 #include <uthash.h>
+
+struct stack_frame {
+    uintptr_t address;            /* to return to */
+    struct loaded_module *module; /* or NULL */
+};
 
 struct stack {
     UT_hash_handle hh;
     uint64_t number;   /* in the trace, or 0 */
     unsigned findings; /* a bit for each enum bug that has had its message */
     unsigned count;
-    uintptr_t frames[]; /* return addresses, innermost first, without cupool's own */
+    struct stack_frame frames[]; /* innermost first, without cupool's own */
 };
 
 /* Call it first, with no lock held: it has glibc load its unwinder. */

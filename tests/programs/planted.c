@@ -88,6 +88,14 @@ static void too_much(void)
                                  : try_allocate(kind, size, &block)) != CUDA_ERROR_OUT_OF_MEMORY);
 }
 
+static void probe_then_fill(void)
+{
+    CUdeviceptr block;
+    MUST(cuMemAlloc(&block, 2 * total_memory()) == CUDA_SUCCESS);
+    for (int i = 0; i < 17; i++)
+        cuMemAlloc(&block, 4 * MIB);
+}
+
 /* PAIRS TWIST: 1 ends in SIGKILL, 2 ends in a fork, 3 pauses after each pair, and 4 has each free
  * wait. */
 static void pairs(void)
@@ -219,6 +227,7 @@ int main(int count, char **arguments)
                     {"write_after_free", write_after_free},
                     {"double_free", double_free},
                     {"too_much", too_much},
+                    {"probe_then_fill", probe_then_fill},
                     {"pairs", pairs},
                     {"paths", paths},
                     {"mixed", mixed}};

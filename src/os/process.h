@@ -1,4 +1,4 @@
-/* Which process a report is about. */
+/* Which process a report or a trace is about. */
 #pragma once
 
 #include <limits.h>
@@ -6,15 +6,18 @@
 
 enum { NO_RANK = -1 };
 
+/* `cupool run` sets it to the time, so that the programs of a script keep each other's files. */
+#define RUN_START_VARIABLE "LIBCUPOOL_RUN_START"
+
 struct process {
     int pid;
     int rank;
     char host[HOST_NAME_MAX + 1];
     char *command;    /* quoted so that bash reads the same arguments back; printable UTF-8 */
     char *folder;     /* the working directory, or NULL */
-    uint64_t started; /* on the real-time clock */
+    uint64_t started; /* on the real-time clock; a file written since then is of this run */
 };
 
 /* Call it early: programs change their directory, their environment and their title. The strings
  * last until the process ends. */
-void process_describe(struct process *process, uint64_t started);
+void process_describe(struct process *process, uint64_t loaded_at);

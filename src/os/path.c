@@ -1,4 +1,4 @@
-#include "report/path.h"
+#include "os/path.h"
 
 #include <stdio.h>
 #include <stdlib.h>

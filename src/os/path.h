@@ -1,7 +1,7 @@
 /* The name of a process's own file, from the pattern in an option. */
 #pragma once
 
-#include "report/process.h"
+#include "os/process.h"
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "report/quote.h"
+#include "os/quote.h"
 
 #include <stdbool.h>
 #include <string.h>

@@ -1,8 +1,10 @@
-#include "report/process.h"
+#include "os/process.h"
 
-#include "report/quote.h"
+#include "os/quote.h"
+#include "os/units.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static int rank_in(const char *variable)
@@ -48,12 +50,37 @@ static char *read_command(void)
     return command;
 }
 
-void process_describe(struct process *process, uint64_t started)
+/* No earlier than the true moment, since the kernel counts in ticks; or UINT64_MAX. */
+static uint64_t read_creation(void)
+{
+    char text[1024] = "";
+    FILE *file = fopen("/proc/self/stat", "re");
+    if (!file)
+        return UINT64_MAX;
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
+    const char *field = strrchr(text, ')');
+    for (int number = 2; field && number < 22; number++)
+        field = strchr(field + 1, ' ');
+    uint64_t ticks = field ? strtoull(field, NULL, 10) : 0;
+    uint64_t boot = read_clock(CLOCK_REALTIME) - read_clock(CLOCK_BOOTTIME);
+    return ticks > 0 ? boot + (ticks + 1) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) : UINT64_MAX;
+}
+
+/* The process may have been another program before an exec, or be one of a script's. */
+static uint64_t start_of_run(uint64_t loaded_at)
+{
+    const char *text = getenv(RUN_START_VARIABLE);
+    uint64_t run = text ? strtoull(text, NULL, 10) : 0;
+    return smaller(smaller(loaded_at, read_creation()), run > 0 ? run : UINT64_MAX);
+}
+
+void process_describe(struct process *process, uint64_t loaded_at)
 {
     *process = (struct process){.pid = getpid(),
                                 .rank = read_rank(),
                                 .command = read_command(),
                                 .folder = getcwd(NULL, 0),
-                                .started = started};
+                                .started = start_of_run(loaded_at)};
     gethostname(process->host, sizeof process->host - 1);
 }

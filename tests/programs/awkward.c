@@ -1,0 +1,215 @@
+/* Correct programs that tracing and checking could upset, and bugs that they could miss.
+ *
+ *   awkward NAME */
+#include "support/driver_program.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define OUT_OF_LINE __attribute__((noinline))
+
+static CUcontext context;
+static volatile size_t sink;
+
+static void pair(size_t size)
+{
+    MUST(cuMemFree(allocate(KIND_DEVICE, size)));
+}
+
+static void *one_pair(void *unused)
+{
+    MUST(cuCtxSetCurrent(context));
+    pair(1000);
+    return unused;
+}
+
+static void *pairs_for_ever(void *unused)
+{
+    for (;;)
+        one_pair(unused);
+    return NULL;
+}
+
+static void leave(int number)
+{
+    (void)number;
+    exit(0); // NOLINT(bugprone-signal-handler): programs do
+}
+
+/* The signal comes while a large pinned block is being poisoned or read, outside the driver. */
+static void exits_in_a_handler(void)
+{
+    warm(KIND_PINNED, 64 * MIB);
+    signal(SIGALRM, leave);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 20000}, NULL);
+    for (;;)
+        warm(KIND_PINNED, 64 * MIB);
+}
+
+static void forks_children_that_load(void)
+{
+    pthread_t thread;
+    MUST(pthread_create(&thread, NULL, pairs_for_ever, NULL));
+    for (int i = 0; i < 150; i++) {
+        if (fork() == 0)
+            _exit(!dlopen("libm.so.6", RTLD_NOW));
+        int status;
+        MUST(wait(&status) < 0 || status != 0);
+    }
+    _exit(0);
+}
+
+static void has_a_small_stack(void)
+{
+    pair(1000);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    MUST(pthread_attr_setstacksize(&attributes, larger((size_t)PTHREAD_STACK_MIN, 16 * KIB)));
+    MUST(pthread_create(&thread, &attributes, one_pair, NULL));
+    MUST(pthread_join(thread, NULL));
+}
+
+static void *overrun_with_a_cancel_pending(void *unused)
+{
+    MUST(cuCtxSetCurrent(context));
+    CUdeviceptr block = allocate(KIND_PINNED, 100);
+    ((volatile char *)block)[100] = 1;
+    pthread_cancel(pthread_self());
+    MUST(try_free(KIND_PINNED, block));
+    return unused;
+}
+
+static void cancels_a_thread(void)
+{
+    pthread_t thread;
+    MUST(pthread_create(&thread, NULL, overrun_with_a_cancel_pending, NULL));
+    MUST(pthread_join(thread, NULL));
+    pair(1000);
+}
+
+/* It puts a file of its own in place of the trace. */
+static void reuses_the_descriptor(void)
+{
+    int own = open("own.txt", O_WRONLY | O_CREAT, 0600);
+    for (int descriptor = 3; descriptor < 100; descriptor++) {
+        char name[32];
+        char target[4096] = "";
+        snprintf(name, sizeof name, "/proc/self/fd/%d", descriptor);
+        if (readlink(name, target, sizeof target - 1) > 0 && strstr(target, ".trace"))
+            MUST(dup2(own, descriptor) < 0);
+    }
+    pair(1000);
+}
+
+static void becomes_another_program(void)
+{
+    /* The kernel knows a process's age to 10 ms, and the simulated driver starts in less. */
+    sleep_for(30 * MILLISECOND);
+    pair(1);
+    execl("/proc/self/exe", "awkward", "has_a_small_stack", NULL);
+}
+
+static OUT_OF_LINE void under_an_array(size_t length, size_t size)
+{
+    volatile char array[length];
+    array[0] = 0;
+    pair(size);
+    sink = (size_t)array[0];
+}
+
+static OUT_OF_LINE void with_a_large_frame(size_t length)
+{
+    volatile char padding[512];
+    padding[0] = 0;
+    under_an_array(length, 1);
+    sink = (size_t)padding[0];
+}
+
+static OUT_OF_LINE void with_a_small_frame(size_t length)
+{
+    under_an_array(length, 2);
+    sink = 0;
+}
+
+/* At one of the lengths, the second caller reaches the first one's depth, over its stale frames. */
+static void has_frames_of_variable_size(void)
+{
+    static void (*volatile const callers[])(size_t) = {with_a_large_frame, with_a_small_frame};
+    for (size_t i = 0; i < 400; i++)
+        callers[i % 4 == 3](i % 4 == 3 ? 16 + i / 4 * 16 : 16);
+}
+
+static void overruns_after_a_failed_free(void)
+{
+    CUdeviceptr block = allocate(KIND_DEVICE, 1000);
+    CUstream stream = new_stream();
+    MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    MUST(cuMemFree(block) == CUDA_SUCCESS);
+    cuStreamEndCapture(stream, &(CUgraph){0});
+    paint(block + 1000, 1, 1);
+    MUST(cuMemFree(block));
+}
+
+static void writes_to_the_rest_of_a_reused_block(void)
+{
+    CUdeviceptr block = allocate(KIND_PINNED, 500000);
+    MUST(try_free(KIND_PINNED, block));
+    MUST(allocate(KIND_PINNED, 100) != block);
+    ((volatile char *)block)[400000] = 1;
+}
+
+static void frees_again_after_a_flush(void)
+{
+    CUdeviceptr block = allocate(KIND_DEVICE, 4 * MIB);
+    MUST(cuMemFree(block));
+    MUST(cuMemAlloc(&(CUdeviceptr){0}, 2 * total_memory()) == CUDA_SUCCESS);
+    MUST(cuMemFree(block) == CUDA_SUCCESS);
+}
+
+static void frees_an_exported_block(void)
+{
+    CUdeviceptr block = allocate(KIND_DEVICE, 1000);
+    paint(block, 7, 1000);
+    MUST(cuIpcGetMemHandle(&(CUipcMemHandle){0}, block));
+    MUST(cuMemFree(block));
+    MUST(!holds(KIND_DEVICE, block, 7, 1000));
+}
+
+int main(int count, char **arguments)
+{
+#define PROGRAM(name) \
+    {                 \
+        #name, name   \
+    }
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } programs[] = {
+        PROGRAM(exits_in_a_handler),
+        PROGRAM(forks_children_that_load),
+        PROGRAM(has_a_small_stack),
+        PROGRAM(cancels_a_thread),
+        PROGRAM(reuses_the_descriptor),
+        PROGRAM(becomes_another_program),
+        PROGRAM(has_frames_of_variable_size),
+        PROGRAM(overruns_after_a_failed_free),
+        PROGRAM(writes_to_the_rest_of_a_reused_block),
+        PROGRAM(frees_again_after_a_flush),
+        PROGRAM(frees_an_exported_block),
+    };
+    for (size_t i = 0; count == 2 && i < LENGTH(programs); i++) {
+        if (strcmp(programs[i].name, arguments[1]) == 0) {
+            context = use_device(0);
+            programs[i].run();
+            return 0;
+        }
+    }
+    return 2;
+}
