@@ -60,6 +60,13 @@ class Check(harness.TestCase):
         for kind in range(3):
             self.assertEqual(self.findings(planted("overrun", kind, 4001, 4000, FREE)), [])
 
+    def test_a_reused_block_has_a_whole_guard(self):
+        for kind in range(3):
+            for earlier in (3000, 4000, 4200):
+                self.assertEqual(self.findings(planted("overrun", kind, 4000, 0, FREE, 0, earlier)), [])
+                (found,) = self.findings(planted("overrun", kind, 4000, 4000, FREE, 0, earlier))
+                self.assertIn("at offset 4000", found)
+
     def test_a_write_after_free_is_found_at_reuse(self):
         for kind in KINDS:
             for size, offset in ((1000, 0), (1001, 1000), (12 * MIB, 9 * MIB + 5)):

@@ -63,36 +63,41 @@ static bool is_idle_in(const struct checked *record, const struct pool *pool)
     return record->is_freed && record->pool == pool;
 }
 
-/* A piece is cut from the low end of what is free, so the rest of a freed one stays watched. May
- * unlock. */
-static void make_way_for(const struct block *block)
+/* A piece is cut from the low end of what is free, so the rest of a freed one stays watched.
+ * Returns whether `guard` holds the pattern already. May unlock. */
+static bool make_way_for(const struct block *block, struct range guard)
 {
     struct range range = range_of(block);
+    bool painted = false;
     for (struct checked *old; (old = checked_overlapping(range));) {
         bool idle = is_idle_in(old, block->pool);
         if (idle)
             inspect(old, range.end, "when the memory was reused");
+        painted |= idle && old->intact.start <= guard.start && guard.end <= old->intact.end;
         if (idle && old->intact.end > range.end)
             old->held.start = old->intact.start = range.end;
         else
             checked_drop(old);
     }
+    return painted;
 }
 
 void check_allocation(const struct block *block)
 {
     if (!take_turn_for(block->pool))
         return;
-    make_way_for(block);
     size_t size = size_asked(block);
-    struct checked *record = checked_add((struct checked){
+    struct checked wanted = {
         .pool = block->pool,
         .address = block->address,
         .size = size,
         .held = {block->address, block->address + smaller(size_of(block), size + LARGEST_GUARD)},
-        .allocated = stacks_current()});
-    if (record)
-        paint(record, guard_of(record));
+        .allocated = stacks_current()};
+    wanted.intact = guard_of(&wanted);
+    bool painted = make_way_for(block, wanted.intact);
+    struct checked *record = checked_add(wanted);
+    if (record && !painted)
+        paint(record, record->intact);
     checked_end_turn();
 }
 
@@ -132,10 +137,10 @@ void check_poison(const struct block *block)
         (block->role == PIECE && !slabs_may_reuse(block)) || !take_turn_for(block->pool))
         return;
     struct checked *record = checked_at(block->address);
-    size_t most = block->pool->kind == KIND_MANAGED ? MOST_MANAGED_POISON : SIZE_MAX;
+    uintptr_t end =
+        block->pool->kind == KIND_MANAGED ? block->address + MOST_MANAGED_POISON : UINTPTR_MAX;
     if (record)
-        paint(record,
-              (struct range){record->address, record->address + smaller(record->size, most)});
+        paint(record, (struct range){record->address, smaller(record->held.end, end)});
     checked_end_turn();
 }
 

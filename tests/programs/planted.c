@@ -15,7 +15,7 @@
 #define AT(label, call) (printf("%s %d\n", label, __LINE__), call)
 #define OUT_OF_LINE __attribute__((noinline))
 
-static size_t numbers[5];
+static size_t numbers[6];
 static CUcontext context;
 
 /* A macro, so that the caller's line is the call site. */
@@ -26,11 +26,18 @@ static CUcontext context;
 #define FREE(kind, address) \
     ((kind) == KIND_PINNED ? cuMemFreeHost((void *)(address)) : cuMemFree(address))
 
-/* KIND SIZE OFFSET THEN LATE. THEN: 0 frees, 1 resets, 2 exits. A LATE write is still queued. */
+/* KIND SIZE OFFSET THEN LATE EARLIER_SIZE. THEN: 0 frees, 1 resets, 2 exits. A LATE write is still
+ * queued. */
 static void overrun(void)
 {
     enum kind kind = (enum kind)numbers[0];
     CUdeviceptr block;
+    /* So that the block has had an owner, whose bytes reached into the guard. */
+    if (numbers[5]) {
+        block = allocate(kind, numbers[5]);
+        paint(block, 7, numbers[5]);
+        MUST(try_free(kind, block));
+    }
     AT("allocated", ALLOCATE(kind, numbers[1], &block));
     paint(block, 7, numbers[1]);
     CUstream stream = new_stream();
