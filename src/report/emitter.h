@@ -1,5 +1,4 @@
-/* Writes the counters as text or JSON, both from one list of fields. Numbers are built from
- * integers, because the program's locale may have a decimal comma. */
+/* Writes the counters as text or JSON, both from the table of stats/fields.h. */
 #pragma once
 
 #include "os/process.h"
