@@ -5,15 +5,20 @@ target_sources(cupool-api PRIVATE ${analyzer_sources} ${PROJECT_SOURCE_DIR}/src/
 # For __cxa_demangle. By its full name, it needs no C++ compiler to be installed.
 target_link_libraries(cupool-api PRIVATE -l:libstdc++.so.6)
 
+# Reads traces, for the command alone.
+file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/reader/*.c)
+add_library(cupool_reader STATIC ${reader_sources})
+target_link_libraries(cupool_reader PUBLIC cupool-api cupool_core)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c
      ${PROJECT_SOURCE_DIR}/src/replay/*.c)
-set(report_commands compare.c report.c trial.c where.c)
+set(report_commands compare.c difference.c outputs.c report.c spool.c trial.c where.c)
 list(TRANSFORM report_commands PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
 list(REMOVE_ITEM cli_sources ${report_commands})
 add_executable(cupool-cli ${cli_sources})
 add_executable(cupool::cli ALIAS cupool-cli)
 # conda's linker doesn't find a library's own dependency unless it is named.
-target_link_libraries(cupool-cli PRIVATE cupool-api cupool_core -l:libstdc++.so.6)
+target_link_libraries(cupool-cli PRIVATE cupool_reader -l:libstdc++.so.6)
 # To Ninja, the target `cupool` is this file, and must still build the preload.
 add_dependencies(cupool-cli cupool)
 target_compile_definitions(cupool-cli PRIVATE CUPOOL_VERSION_TEXT="${PROJECT_VERSION}")
@@ -21,6 +26,4 @@ set_target_properties(cupool-cli PROPERTIES OUTPUT_NAME cupool)
 
 if(CUPOOL_REPORTS)
   include(${CMAKE_CURRENT_LIST_DIR}/Reports.cmake)
-else()
-  target_sources(cupool-cli PRIVATE ${PROJECT_SOURCE_DIR}/src/analysis/reader.c)
 endif()

@@ -45,8 +45,7 @@ set_source_files_properties(${analysis}/html.c PROPERTIES OBJECT_DEPENDS ${page}
 file(GLOB analysis_sources CONFIGURE_DEPENDS ${analysis}/*.c)
 add_library(cupool_analysis STATIC ${analysis_sources})
 target_include_directories(cupool_analysis SYSTEM PUBLIC ${CUPOOL_DW_INCLUDE} ${CUPOOL_JANSSON_INCLUDE})
-target_link_libraries(cupool_analysis PUBLIC cupool-api cupool_core ${CUPOOL_DW} ${CUPOOL_JANSSON}
-                      -l:libstdc++.so.6)
+target_link_libraries(cupool_analysis PUBLIC cupool_reader ${CUPOOL_DW} ${CUPOOL_JANSSON} -l:libstdc++.so.6)
 
 target_sources(cupool-cli PRIVATE ${report_commands})
 target_compile_definitions(cupool-cli PRIVATE CUPOOL_REPORTS)

@@ -1,5 +1,6 @@
 """cupool report: its figures, its files, and what it makes of broken input."""
 
+import gzip
 import json
 import os
 import pty
@@ -18,7 +19,8 @@ REPORT = SOURCE / "tests/data/report-v1.json"
 class Figures(traces.TestCase):
     def test_each_table(self):
         text = self.report(everything())
-        self.assertTrue(text.startswith("./app (pid 42 on node7; 16 events in 16.0 ms)\n\nWrite"))
+        heading = "./app (pid 42 on node7; 2001-09-09 01:46:40 UTC; 16 events in 16.0 ms)"
+        self.assertTrue(text.startswith(f"{heading}\n\nWrite"), text)
         self.assertEqual(
             rows(text, "Summary"),
             [
@@ -53,6 +55,15 @@ class Figures(traces.TestCase):
         )
         self.assertIn("Double free of a block of 1 byte (device 0, 0x1000)\n", text)
         self.assertIn("And 1 more finding,", self.report(trace, "--top=1"))
+
+    def test_a_checked_run_with_no_finding_says_so(self):
+        def checked(value):
+            return Trace().record(2, "CUPOOL_CHECK", value).end()
+
+        self.assertIn("CUPOOL_CHECK was on: no findings.", self.report(checked(" Yes")))
+        self.assertIn("on in 1 of them: no findings.", self.report(checked("1"), Trace().end()))
+        for inputs in ([checked("off")], [Trace().end()], [checked("on"), everything()]):
+            self.assertNotIn("no findings", self.report(*inputs))
 
     def test_random_traces_agree_with_a_plain_model(self):
         for seed in range(20):
@@ -136,6 +147,24 @@ class Figures(traces.TestCase):
             re.findall("^==== (.*?):", self.report(*twins), re.M), list(map(str, twins))
         )
 
+    def test_of_many_processes_only_the_notable_have_tables(self):
+        ranks = [Trace(rank=rank, start=rank * 10**9) for rank in range(20)]
+        for rank, trace in enumerate(ranks):
+            trace.allocate(trace.pool(), 1, MIB if rank in (7, 12) else KIB)
+        ranks[15].find(traces.OVERRUN, 1, 100, 100, 0)
+        text = self.report(*(trace.end() for trace in ranks))
+        self.assertIn("started from 1970-01-01 00:00:00 UTC to 1970-01-01 00:00:19 UTC\n", text)
+        self.assertEqual(re.findall("^==== rank (.*?):", text, re.M), ["0", "7", "12", "15"])
+        self.assertEqual(len(rows(text, "Summary")), 20)
+        self.assertIn("the other 16, give one's trace alone", text)
+
+    def test_a_file_counts_once(self):
+        for path in (self.saved(everything()), REPORT):
+            (link := self.folder() / "link").symlink_to(path)
+            run = cupool("report", path, link, path)
+            self.assertEqual((run.status, run.out), (0, self.report(path)))
+            self.assertEqual(run.err.count("counts once"), 2)
+
     def test_a_pipe_will_do(self):
         self.assertEqual(
             self.report("/dev/stdin", input=everything().data), self.report(everything())
@@ -178,7 +207,10 @@ class BrokenInput(traces.TestCase):
     def test_other_files_are_refused(self):
         for data, message in (
             (b"", "is empty"),
-            (b"\x7fELF and more", "is not a cupool trace"),
+            (b"\x7fELF and more", "is not a cupool trace: .*cupool run --trace"),
+            (gzip.compress(everything().data), "it is compressed; .*zcat"),
+            (b"cupool: ./app (pid 1 on node7)\n", "it is a text report"),
+            (everything().data.replace(b"\n", b"\r\n"), "line ends were converted"),
             (traces.MAGIC, "at byte 8: it has no version"),
             (traces.MAGIC + b"\2", "version 2, and this cupool reads version 1"),
             (everything().data[:12], "cut at byte 9, before its first record"),
@@ -190,6 +222,17 @@ class BrokenInput(traces.TestCase):
             self.assert_refused([self.file(data)], message)
         self.assert_refused([self.folder()], "Is a directory")
         self.assert_refused([self.folder() / "gone"], "No such file")
+
+    def test_one_bad_file_of_several_is_skipped(self):
+        half_good = json.loads(REPORT.read_text())
+        half_good["pools"][1]["hits"] = -1
+        bad = [self.file(data) for data in (everything().data * 2, json.dumps(half_good).encode())]
+        for good in (self.saved(everything()), REPORT):
+            run = cupool("report", bad[0], good, bad[1], "/gone")
+            self.assertEqual((run.status, run.out), (20, self.report(good)))
+            self.assertRegex(run.err, r"\A(cupool: skipped: .*\n){3}cupool: 3 of the 4 files")
+        run = cupool("report", *bad)
+        self.assertEqual((run.status, run.out), (20, ""))
 
     def test_damage_is_named_with_its_offset(self):
         def record(*fields):
@@ -247,6 +290,7 @@ class Flags(traces.TestCase):
             ([trace, "--to", "1"], "there is no option --to;"),
             ([trace, "--html"], "a value must follow --html"),
             ([trace, "--html", "--stacks"], "a value must follow --html"),
+            ([trace, "--html", "-"], "needs a file and not -"),
             ([trace, "--stacks=1"], "no value may follow --stacks"),
             *(([trace, f"--top={top}"], "is not a number") for top in ("0", "-1", "1x")),
         ):
@@ -262,11 +306,24 @@ class Flags(traces.TestCase):
         trace, other = self.saved(everything()), self.saved(everything())
         (link := self.folder() / "link").symlink_to(trace)
         for flag in ("--html", "--perfetto"):
-            self.assert_refused([trace, flag, link], "would overwrite the input", status=1)
+            self.assert_refused([trace, flag, link], "would overwrite a trace", status=1)
             self.assert_refused([flag, other, trace], "would overwrite a trace", status=1)
         self.assertEqual([trace.read_bytes(), other.read_bytes()], [everything().data] * 2)
         out = self.folder() / "out"
         self.assert_refused([trace, "--html", out, "--perfetto", out], "both name", status=1)
+
+    def test_an_output_replaces_only_its_own_kind(self):
+        trace, folder = self.saved(everything()), self.folder()
+        (folder / "html").touch()
+        for _ in range(2):
+            self.report(trace, "--html=~/html", "--perfetto=~/perfetto", env={"HOME": str(folder)})
+        (folder / "json").write_bytes(REPORT.read_bytes())
+        (folder / "program").write_bytes(b"\x7fELF")
+        for kind in ("html", "perfetto"):
+            for path in set(folder.iterdir()) - {folder / kind}:
+                before = path.read_bytes()
+                self.assert_refused([trace, f"--{kind}", path], "option didn't write", status=1)
+                self.assertEqual(path.read_bytes(), before)
 
 
 class Perfetto(traces.TestCase):
@@ -321,7 +378,18 @@ class JsonReports(traces.TestCase):
         table = rows(self.report(REPORT, more, newer), "device: 3 pools")
         self.assertIn(["allocations", "12", "13.3", "15", "rank 3, device 1"], table)
         self.assertIn(["peak live", "2.0 MiB", "22.0 MiB", "48.0 MiB", "rank 3, device 1"], table)
-        self.assertIn(["hit rate", "75.0%", "75.0%", "75.0%"], table)
+        self.assertIn(["hit rate", "60.0%", "68.0%", "75.0%", "pid 4846, device 0"], table)
+
+    def test_findings_are_shown(self):
+        text = self.report(self.changed(findings=0), self.changed(findings=3, rank=1), REPORT)
+        self.assertEqual(
+            rows(text, "CUPOOL_CHECK: 2 reports"), [["findings", "0", "1.5", "3", "rank 1"]]
+        )
+
+    def test_what_an_editor_puts_in_front_is_passed(self):
+        for start in (b"\xef\xbb\xbf", b"\r\n ", b"\xef\xbb\xbf\n"):
+            text = self.report("/dev/stdin", input=start + REPORT.read_bytes())
+            self.assertEqual(text, self.report(REPORT))
 
     def test_a_report_that_is_not_final_is_pointed_out(self):
         self.assertNotIn("running", self.report(REPORT, self.changed(final=True)))

@@ -1,11 +1,15 @@
 """cupool compare."""
 
+import json
+import os
 import re
+import resource
+import signal
 import subprocess
 from pathlib import Path
 
 import harness
-from harness import BUILD, planted
+from harness import BUILD, SOURCE, planted
 
 
 class Compare(harness.TestCase):
@@ -44,6 +48,67 @@ class Compare(harness.TestCase):
     def test_options_apply_to_the_pooled_run_alone(self):
         run = self.compare("--device-limit", "512B", *planted("pairs", 1), status=1)
         self.assertEqual(self.row(run, "exit status")[0], "0")
+
+    def test_failures_and_figures_that_stop_short_are_pointed_out(self):
+        report = json.loads((SOURCE / "tests/data/report-v1.json").read_text())
+        script = 'cd "${CUPOOL_STATS%/*}"; echo "$1" >a.json; echo "$CUPOOL_POOLS$1" >b.json'
+        run = self.compare("sh", "-c", script, "sh", json.dumps(report | {"final": False}))
+        self.assertIn("With pooling, the figures are too low: 2 of 2 reports stopped", run.out)
+        self.assertIn("Without pooling, the figures are too low: 1 report could not", run.out)
+        self.assertIn("left a report: 1 without pooling, and 2 with.", run.out)
+        self.assertEqual(self.row(run, "failed allocations"), ["1", "2"])
+
+    def test_what_is_lost_is_never_called_a_match(self):
+        def no_room():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+        for script, message in (("echo $$ 2>&-; true", "the output"), ("cat", "the input")):
+            run = self.compare("sh", "-c", script, status=125, input=b"x", preexec_fn=no_room)
+            self.assertIn(f"can't keep {message}", run.err)
+            self.assertEqual((run.out, list(self.temporary.iterdir())), ("", []))
+
+    def test_output_that_comes_after_the_commands_end_counts(self):
+        run = self.compare("sh", "-c", "(sleep 0.2; echo $CUPOOL_POOLS) &", status=1)
+        self.assertIn("first at line 1", run.out)
+
+    def test_statuses_are_seen_though_the_parent_ignores_sigchld(self):
+        script = '[ "$CUPOOL_POOLS" ] || exit 3'
+        run = self.compare(
+            "sh",
+            "-c",
+            script,
+            status=1,
+            stdin=subprocess.DEVNULL,
+            preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN),
+        )
+        self.assertEqual(self.row(run, "exit status"), ["0", "3"])
+
+    def test_a_closed_input_is_closed_in_both_runs(self):
+        run = self.compare("sh", "-c", "cat 2>&1; echo $?", preexec_fn=lambda: os.close(0))
+        self.assertIn("The output matched", run.out)
+
+    def test_a_signal_stops_both_runs_and_leaves_no_file(self):
+        script = "trap 'echo stopped >&2; exit' INT TERM HUP; echo ready >&2; "
+        script += "while :; do sleep 0.05; done"
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            folder = self.folder()
+            with subprocess.Popen(
+                [BUILD / "cupool", "compare", "sh", "-c", script],
+                env=os.environ | {"TMPDIR": str(folder)},
+                stdin=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                preexec_fn=lambda number=number: signal.signal(number, signal.SIG_DFL),
+            ) as child:
+                self.assertEqual(child.stderr.readline(), b"ready\n")
+                child.send_signal(number)
+                self.assertEqual(child.communicate(timeout=30)[1], b"stopped\n")
+            self.assertEqual((child.returncode, list(folder.iterdir())), (-number, []))
+
+    def test_no_option_is_overridden_in_silence(self):
+        for flag in ("--stats=r.json", "--time-calls=off"):
+            self.assertIn("itself", self.compare(flag, "true", status=125).err)
+        run = self.compare("true", env={"CUPOOL_STATS": "off"})
+        self.assertEqual(run.err, "cupool: compare ignores CUPOOL_STATS\n")
 
     def test_processes_are_summed(self):
         run = self.compare("sh", "-c", '"$@"; "$@"', "sh", *planted("pairs", 10))

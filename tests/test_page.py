@@ -86,6 +86,16 @@ class Page(traces.TestCase):
         self.assertIn("pid 42, rank 1 on node7", self.browser.texts("main")[0])
         self.assertLessEqual(self.browser.evaluate("document.documentElement.scrollWidth"), 360)
 
+    def test_many_ranks_leave_the_chart_its_room(self):
+        ranks = [Trace(rank=rank).record(2, "CUPOOL_CHECK", "on") for rank in range(64)]
+        self.open(*(each.allocate(each.pool(), 1, 1 + n).end() for n, each in enumerate(ranks)))
+        named = self.browser.evaluate(f"{CHART}.legend.legendItems.map(item => item.text)")
+        self.assertEqual(named, [f"rank {rank}, device 0" for rank in (63, 62, 61, 60)])
+        self.assertLess(self.browser.evaluate(f"{CHART}.legend.height"), 40)
+        text = self.browser.texts("main")[0]
+        self.assertIn("64 processes, started 2001-09-09 01:46:40 UTC", text)
+        self.assertIn("no findings", text)
+
     def test_a_long_trace_is_thinned_and_keeps_its_peak(self):
         trace = Trace()
         pool, start = trace.pool(), len(trace.data)

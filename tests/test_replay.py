@@ -1,8 +1,14 @@
 """cupool replay, against the runs that it replays."""
 
+import os
+import pty
+import random
 import re
+import resource
+from collections import Counter
 
 import harness
+import traces
 from harness import BUILD, DRIVER, PROGRAMS, planted
 from recorded import Trace
 
@@ -28,6 +34,43 @@ def columns(text):
         elif row := re.fullmatch(r"  (.*?) +(\d+) +(\d+)", line):
             table[row[1]] = (int(row[2]), int(row[3]))
     return tables
+
+
+class Mutant(traces.Trace):
+    """Its records are well formed, so they get past the reader, but some make no sense."""
+
+    NUMBERS = (0, 1, 2, 3, 4, 5, 255, 256, 0x1000, 2**21, 2**40, 2**47, 2**57, 2**63, 2**64 - 1)
+
+    def __init__(self, seed):
+        self.dice = None
+        super().__init__()
+        self.dice = dice = random.Random(seed)
+        for name, value in dice.choice(SETTINGS).items():
+            self.record(2, name, value)
+        pools = [self.pool(kind, context=1 + kind % 2) for kind in range(4)]
+        for _ in range(40):
+            pool, address = dice.choice(pools), dice.randint(1, 6) << 30
+            size = 1 << dice.randrange(28)
+            self.allocate(pool, address, size, 0, dice.randrange(7))
+            address = dice.randint(1, 6) << 30
+            self.event(
+                *dice.choice(
+                    [(33, pool, address, size, 0, dice.randrange(3))] * 6
+                    + [
+                        (36, dice.randint(1, 2), 0),
+                        (37, address, 0, 1),
+                        (38, dice.randrange(4), 1),
+                        (39,),
+                    ]
+                )
+            )
+        self.end()
+
+    def record(self, number, *fields):
+        fields = list(fields)
+        if self.dice and number != 2 and self.dice.random() < (0.15 if number == 5 else 0.06):
+            fields[self.dice.randrange(len(fields))] = self.dice.choice(self.NUMBERS)
+        return super().record(number, *fields)
 
 
 class Replay(harness.TestCase):
@@ -99,6 +142,49 @@ class Replay(harness.TestCase):
         out = self.replay(self.path, "--free", "deferred").out
         for words in ("is cut", "several threads", "--free sync", "not made again"):
             self.assertIn(words, out)
+
+    def test_it_names_the_settings_that_differ(self):
+        self.record(planted("pairs", 1), {"CUPOOL_SLACK": "2M"})
+        run = self.replay(self.path, "--slack=2048k", env={"CUPOOL_CACHE_LIMT": "0"})
+        self.assertIn("The settings are the recorded run's.", run.out)
+        self.assertIn("the nearest is CUPOOL_CACHE_LIMIT", run.err)
+        out = self.replay(self.path, "--slack=0", env={"CUPOOL_CACHE_LIMIT": "64M"}).out
+        self.assertEqual(
+            sorted(re.findall("^CUPOOL_.*", out, re.M)),
+            ["CUPOOL_CACHE_LIMIT is 64M, and was auto.", "CUPOOL_SLACK is 0, and was 2M."],
+        )
+
+    def test_progress_is_shown_on_a_terminal(self):
+        trace = traces.Trace()
+        trace.data += trace.event(39).data[trace.boundaries[0] :] * 300_000
+        ours, theirs = pty.openpty()
+        self.replay(trace.end().save(self.folder() / "app.trace"), stderr=theirs)
+        os.close(theirs)
+        self.assertRegex(os.read(ours, 1000), rb"cupool: 87% of .*\r\x1b\[K\Z")
+        os.close(ours)
+
+    def test_resetting_an_empty_context_takes_no_time_for_the_blocks_of_others(self):
+        trace, seconds = traces.Trace(), []
+        pool = trace.pool()
+        for n in range(1, 30_000):
+            trace.allocate(pool, n << 21, 512)
+        for contexts in ((), range(2, 10_000)):
+            for context in contexts:
+                trace.pool(context=context)
+                trace.reset(context)
+            before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+            self.replay(trace.save(self.folder() / "app.trace"))
+            seconds.append(resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before)
+        self.assertLess(seconds[1], 3 * seconds[0] + 0.3)
+
+    def test_mutants_are_replayed_or_refused(self):
+        path, statuses = self.folder() / "mutant", Counter()
+        for seed in range(150):
+            run = traces.cupool("replay", Mutant(seed).save(path), timeout=20)
+            self.assertIn(run.status, (0, 20), f"seed {seed}: {run.err}")
+            self.assertRegex(run.err, r"\A(cupool: .*\n)*\Z", f"seed {seed}")
+            statuses[run.status] += 1
+        self.assertGreater(min(statuses[0], statuses[20]), 20)
 
     def test_mistakes_are_refused(self):
         self.record(planted("pairs", 1))

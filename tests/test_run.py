@@ -121,6 +121,15 @@ class Help(harness.TestCase):
             self.assertIn("It is set to 'so on', which is not valid.\n", run.out)
         self.assertEqual(cupool("options", "more").status, 1)
 
+    def test_a_mistyped_variable_is_pointed_out(self):
+        run = cupool("options", env={"CUPOOL_CACHE_LIMT": "0"})
+        self.assertIn("the nearest is CUPOOL_CACHE_LIMIT", run.err)
+
+    def test_help_is_a_command_too(self):
+        for words in ([], ["replay"]):
+            self.assertEqual(cupool("help", *words), cupool(*words, "--help"))
+        self.assertEqual(cupool("help", "help"), cupool("--help"))
+
     def test_every_command_has_help_and_is_in_the_man_page(self):
         commands = re.findall(r"^  (\w+)  ", cupool("--help").out, re.M)
         page = (SOURCE / "docs/cupool.1").read_text()

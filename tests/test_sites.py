@@ -115,6 +115,17 @@ class Planted(Traced):
         self.assertIn(f"{self.program}: its build ID differs", text)
         self.assertNotIn("planted.cpp", text)
 
+    def test_a_rebuilt_program_with_no_build_id_is_in_doubt(self):
+        trace = self.record(self.build(self.program, "-g", "-Wl,--build-id=none"))
+        self.assertNotIn("may be wrong", self.report(trace))
+        self.build(self.program, "-O1", "-g", "-Wl,--build-id=none")
+        self.assertIn(f"{self.program} may be wrong: it has no build ID", self.report(trace))
+
+    def test_where_points_out_an_offset_that_is_outside_its_module(self):
+        run = cupool("where", f"{self.program}+0x7fffffff")
+        self.assertEqual(run.status, 1)
+        self.assertIn(f"Offset 0x7fffffff is outside {self.program}", run.out)
+
     def test_a_separate_debug_file_is_found_by_its_link(self):
         debug = self.program.with_suffix(".debug")
         tool("objcopy", "--only-keep-debug", self.program, debug)
@@ -239,6 +250,26 @@ class Names(traces.TestCase):
         cupy = [("memory.cpython-311.so", "alloc"), ("python3.11", "type_call")]
         self.assertEqual(self.site_of(*cupy, "ufunc"), "ufunc, via alloc")
         self.assertEqual(self.site_of(*cupy), "alloc")
+
+    def test_cupys_site_is_the_operation(self):
+        site = self.site_of(
+            ("cydriver.cpython-312-x86_64-linux-gnu.so", "anything"),
+            "__pyx_f_4cupy_5_core_4core_13_ndarray_base__init_fast",
+            "__pyx_pf_4cupy_5_core_4core_13_ndarray_base_2_init",
+            "__pyx_pf_4cupy_5_core_4core_7ndarray___new__",
+            "__pyx_f_4cupy_5_core_4core_13_ndarray_base__astype",
+        )
+        self.assertEqual(site.split(",")[0], "__pyx_f_4cupy_5_core_4core_13_ndarray_base__astype")
+
+    def test_with_no_frame_of_the_programs_the_site_is_the_call_that_python_made(self):
+        call = "__pyx_pw_4cuda_8bindings_6driver_cuMemAlloc"
+        site = self.site_of(
+            ("cydriver.cpython-312-x86_64-linux-gnu.so", "inner"),
+            ("driver.cpython-312-x86_64-linux-gnu.so", call),
+            ("python3.12", "_PyEval_EvalFrameDefault"),
+            ("libc.so.6", "__libc_start_main"),
+        )
+        self.assertEqual(site, f"{call}, via inner")
 
     def test_a_programs_own_cuda_function_is_a_site(self):
         site = self.site_of("__cudart123", "cudaMalloc", "_Z9cudaSetupv", "main")

@@ -103,7 +103,7 @@ def everything(**process):
 
 def cupool(*words, **options):
     # Source files within the working folder would be shown by relative paths.
-    return harness.run_bare([CUPOOL, *words], **{"cwd": "/"} | options)
+    return harness.run_bare([CUPOOL, *words], **{"cwd": "/", "env": {"TZ": "UTC"}} | options)
 
 
 def section(text, title):

@@ -1,6 +1,7 @@
 #include "analysis/binary.h"
 
 #include "analysis/storage.h"
+#include "os/units.h"
 
 #include <elfutils/libdwfl.h>
 #include <errno.h>
@@ -13,7 +14,8 @@ struct binary {
     char *debug_path;
     Dwfl_Callbacks callbacks;
     Dwfl *session;
-    Dwarf_Addr debug_bias;
+    Dwarf_Addr low, high, debug_bias;
+    uint64_t written;
     struct spans symbols;
     struct debug_info debug_info;
 };
@@ -58,6 +60,8 @@ static const char *load(struct binary *binary, const char *path, const struct tr
     if (build_id && !has_build_id(module, build_id))
         return "its build ID differs from the trace's, so it is not the file that ran";
 
+    binary->written = nanoseconds_of(status.st_mtim);
+    dwfl_module_info(module, NULL, &binary->low, &binary->high, NULL, NULL, NULL, NULL);
     index_symbols(binary, module);
     Dwarf *dwarf = dwfl_module_getdwarf(module, &binary->debug_bias);
     if (dwarf)
@@ -94,6 +98,16 @@ void binary_close(struct binary *binary)
     free(binary->symbols.items);
     free(binary->debug_path);
     free(binary);
+}
+
+uint64_t binary_written(const struct binary *binary)
+{
+    return binary->written;
+}
+
+bool binary_holds(const struct binary *binary, uint64_t address)
+{
+    return address >= binary->low && address < binary->high;
 }
 
 size_t binary_find(struct binary *binary, uint64_t address, struct source_line lines[INLINE_LIMIT])

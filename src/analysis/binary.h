@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/debug_info.h"
-#include "analysis/reader.h"
+#include "reader/reader.h"
 
 struct binary;
 
@@ -11,6 +11,11 @@ struct binary;
 struct binary *binary_open(const char *path, const struct trace_text *build_id, const char *sysroot,
                            const char **problem);
 void binary_close(struct binary *binary);
+
+/* When the file was last written, in nanoseconds since 1970. */
+uint64_t binary_written(const struct binary *binary);
+
+bool binary_holds(const struct binary *binary, uint64_t address);
 
 /* Fills `lines`, innermost first, and returns how many there are: at least one. */
 size_t binary_find(struct binary *binary, uint64_t address, struct source_line lines[INLINE_LIMIT]);

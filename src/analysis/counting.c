@@ -1,6 +1,6 @@
 #include "analysis/counting.h"
 
-static void add(struct amount *amount, uint64_t bytes, uint64_t count)
+static void add(struct total *amount, uint64_t bytes, uint64_t count)
 {
     if (__builtin_add_overflow(amount->bytes, bytes, &amount->bytes))
         amount->bytes = UINT64_MAX;
@@ -36,7 +36,7 @@ static struct tally *tally_of(struct profile *profile, const struct trace_event 
     return tally;
 }
 
-static void end_life(struct tally *tally, struct amount amount, uint64_t time)
+static void end_life(struct tally *tally, struct total amount, uint64_t time)
 {
     save_peak(tally);
     tally->live.bytes -= amount.bytes;
@@ -67,7 +67,7 @@ static bool count_allocation(struct profile *profile, struct live_blocks *blocks
     struct live_block old =
         live_blocks_put(blocks, (struct live_block){event->address, event->size, tally});
     if (is_live(old))
-        end_life(old.tally, (struct amount){old.size, 1}, event->time);
+        end_life(old.tally, (struct total){old.size, 1}, event->time);
     if (event->size > UINT64_MAX - memory->live.bytes)
         return false;
 
@@ -101,7 +101,7 @@ static void count_free(struct live_blocks *blocks, const struct trace_event *eve
         return;
     block.tally->frees++;
     block.tally->memory->frees++;
-    end_life(block.tally, (struct amount){block.size, 1}, event->time);
+    end_life(block.tally, (struct total){block.size, 1}, event->time);
 }
 
 static void count_failure(struct profile *profile, const struct trace_event *event)

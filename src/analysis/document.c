@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { NOTABLE_PEAKS = 3 };
+
 static int compare_profiles(const void *left, const void *right)
 {
     const struct profile *a = left;
@@ -45,6 +47,25 @@ static json_t *warning_of(const struct profile *profile)
     return NULL;
 }
 
+static uint64_t peak_of(const struct profile *profile)
+{
+    uint64_t peak = 0;
+    for (size_t i = 0; i < profile->memory_count; i++)
+        peak = larger(peak, profile->memories[i]->peak_bytes);
+    return peak;
+}
+
+static bool is_notable(const struct analysis *analysis, const struct profile *profile)
+{
+    size_t ahead = 0;
+    for (size_t i = 0; i < analysis->profile_count && ahead < NOTABLE_PEAKS; i++) {
+        const struct profile *other = &analysis->profiles[i];
+        ahead += other < profile ? peak_of(other) >= peak_of(profile)
+                                 : peak_of(other) > peak_of(profile);
+    }
+    return ahead < NOTABLE_PEAKS || dictionary_count(&profile->findings) > 0;
+}
+
 static json_t *process_of(struct analysis *analysis, struct profile *profile)
 {
     json_t *settings = json_array();
@@ -54,12 +75,42 @@ static json_t *process_of(struct analysis *analysis, struct profile *profile)
     if (profile->rank >= 0)
         snprintf(rank, sizeof rank, ", rank %d", profile->rank);
     json_t *about =
-        json_sprintf("pid %" PRIu64 "%s on %s; %s in %s", profile->pid, rank, profile->host,
-                     text_plural(profile->events, "event").text, text_time(profile->duration).text);
-    return json_pack("{ss ss so so so* so so}", "label", profile->label, "command",
+        json_sprintf("pid %" PRIu64 "%s on %s; %s; %s in %s", profile->pid, rank, profile->host,
+                     text_date(profile->start).text, text_plural(profile->events, "event").text,
+                     text_time(profile->duration).text);
+    return json_pack("{ss ss so so so* so so sb}", "label", profile->label, "command",
                      profile->command, "about", about, "settings", settings, "warning",
                      warning_of(profile), "findings", findings_of(analysis, profile), "tables",
-                     site_tables_of(analysis, profile));
+                     site_tables_of(analysis, profile), "notable", is_notable(analysis, profile));
+}
+
+/* A trace that is left over from an earlier run shows in the first of the two dates. */
+static json_t *about_all(const struct analysis *analysis)
+{
+    uint64_t first = UINT64_MAX;
+    uint64_t last = 0;
+    for (size_t i = 0; i < analysis->profile_count; i++) {
+        first = smaller(first, analysis->profiles[i].start);
+        last = larger(last, analysis->profiles[i].start);
+    }
+    return json_sprintf(first / SECOND == last / SECOND ? "%zu processes, started %s"
+                                                        : "%zu processes, started from %s to %s",
+                        analysis->profile_count, text_date(first).text, text_date(last).text);
+}
+
+/* Without it, a clean run would read like one that was never checked. */
+static json_t *verdict_of(const struct analysis *analysis)
+{
+    size_t checked = 0;
+    for (size_t i = 0; i < analysis->profile_count; i++) {
+        if (dictionary_count(&analysis->profiles[i].findings) > 0)
+            return NULL;
+        checked += analysis->profiles[i].checked;
+    }
+    if (checked == analysis->profile_count)
+        return json_string("CUPOOL_CHECK was on: no findings.");
+    return checked > 0 ? json_sprintf("CUPOOL_CHECK was on in %zu of them: no findings.", checked)
+                       : NULL;
 }
 
 json_t *document_notes(const struct symbols *symbols)
@@ -79,7 +130,8 @@ json_t *document_create(struct analysis *analysis)
     json_t *processes = json_array();
     for (size_t i = 0; i < analysis->profile_count; i++)
         json_array_append_new(processes, process_of(analysis, &analysis->profiles[i]));
-    return storage_check(json_pack("{so so so}", "processes", processes, "summary",
+    return storage_check(json_pack("{so so* so so so}", "about", about_all(analysis), "verdict",
+                                   verdict_of(analysis), "processes", processes, "summary",
                                    summary_of(analysis), "notes",
                                    document_notes(&analysis->symbols)));
 }

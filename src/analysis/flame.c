@@ -12,11 +12,11 @@ struct box {
         struct box *parent;
         const char *name, *location, *role;
     } label;
-    struct amount amount;
+    struct total amount;
     json_int_t index;
 };
 
-static struct box *enter(struct dictionary *boxes, struct label label, struct amount amount)
+static struct box *enter(struct dictionary *boxes, struct label label, struct total amount)
 {
     struct box *box = dictionary_at(boxes, &label, sizeof label, sizeof *box);
     box->label = label;
@@ -35,7 +35,7 @@ static struct label label_of(const struct frame *frame, struct box *parent)
 
 /* From the outermost frame to the site, with the program's frames only. */
 static void add_stack(struct dictionary *boxes, struct symbols *symbols, struct stack *stack,
-                      struct box *box, struct amount amount)
+                      struct box *box, struct total amount)
 {
     struct frames frames = sites_frames(symbols, stack);
     const struct site *site = sites_find(symbols, stack);
@@ -71,7 +71,7 @@ json_t *flame_of(struct symbols *symbols, const struct profile *profile,
         if (tally->at_peak.bytes == 0)
             continue;
         struct box *root =
-            enter(&boxes, (struct label){NULL, memory->name, "", "other"}, tally->at_peak);
+            enter(&boxes, (struct label){NULL, memory->name.text, "", "other"}, tally->at_peak);
         add_stack(&boxes, symbols, &profile->stacks[tally->stack], root, tally->at_peak);
     }
 

@@ -33,7 +33,7 @@ static json_t *steps_of(const struct memory *memory)
 static json_t *memory_of(struct symbols *symbols, const struct profile *profile,
                          const struct memory *memory)
 {
-    return json_pack("{ss ss sf sf sf sf sf sf sf sf sf so so}", "name", memory->name, "kind",
+    return json_pack("{ss ss sf sf sf sf sf sf sf sf sf so so}", "name", memory->name.text, "kind",
                      kind_name(memory->kind), "capacity", (double)memory->capacity, "peak",
                      (double)memory->peak_bytes, "peakTime", (double)memory->peak_time / SECOND,
                      "peakReserved", (double)memory->peak_reserved_bytes, "allocations",

@@ -2,7 +2,7 @@
  * every fourth, and so on. */
 #pragma once
 
-#include "analysis/reader.h"
+#include "reader/reader.h"
 
 enum { MARK_LIMIT = 10000 };
 

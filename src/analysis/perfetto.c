@@ -36,7 +36,7 @@ static void emit_levels(struct track *track, const struct memory *memory)
     size_t count;
     struct level *steps = timeline_steps(&memory->timeline, TIMELINE_SLICE_LIMIT, &count);
     for (size_t i = 0; i < count; i++)
-        emit(track, "C", memory->name, steps[i].time, 0,
+        emit(track, "C", memory->name.text, steps[i].time, 0,
              json_pack("{so so}", "live", number_of(steps[i].live), "reserved",
                        number_of(steps[i].reserved)));
     free(steps);
@@ -51,7 +51,7 @@ static json_t *arguments_of(struct track *track, enum mark mark, const struct tr
     json_t *arguments = json_object();
     if (event->pool) {
         const struct memory *memory = profile_memory(track->profile, event->pool);
-        json_object_set_new(arguments, "memory", json_string(memory->name));
+        json_object_set_new(arguments, "memory", json_string(memory->name.text));
         json_object_set_new(arguments, "bytes", number_of(event->size));
     }
     if (event->stack) {

@@ -2,16 +2,13 @@
 
 #include "analysis/address_space.h"
 #include "analysis/counting.h"
-#include "analysis/progress.h"
 #include "analysis/storage.h"
 #include "analysis/text.h"
+#include "options/options.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-
-enum { RECORDS_PER_PROGRESS = 1 << 18 };
 
 /* Each gets tables and charts, which take far more room than its few bytes in a trace. */
 enum { MEMORY_LIMIT = 1024 };
@@ -32,20 +29,34 @@ static void define_process(struct profile *profile, const struct trace_record *r
                                         : storage_print("pid %" PRIu64, profile->pid);
 }
 
+static bool turns_checking_on(const char *name, struct trace_text value)
+{
+    struct options options = {0};
+    char *text = storage_print("%.*s", (int)value.length, value.bytes);
+    for (const struct option_row *row = option_table; row->name; row++)
+        if (strcmp(row->name, name) == 0)
+            option_parse(row, text, &options, &(struct option_fault){0});
+    free(text);
+    return options.check;
+}
+
 static void define_setting(struct profile *profile, const struct trace_record *record)
 {
     char *name = printable(record->setting.name);
     char *value = printable(record->setting.value);
     APPEND(profile->settings, profile->setting_count, storage_print("%s=%s", name, value));
+    profile->checked |= turns_checking_on(name, record->setting.value);
     free(name);
     free(value);
 }
 
-static void define_module(struct address_space *space, struct symbols *symbols,
-                          const struct trace_record *record)
+static void define_module(const struct profile *profile, struct address_space *space,
+                          struct symbols *symbols, const struct trace_record *record)
 {
     uint64_t low = record->module.lowest;
     struct module *module = symbols_module(symbols, record->module.path, &record->module.build_id);
+    if (profile->start < module->first_run)
+        module->first_run = profile->start;
     address_space_map(
         space, (struct mapping){low, low + record->module.size, record->module.bias, module});
 }
@@ -69,11 +80,10 @@ static struct memory *memory_of(struct profile *profile, enum kind kind, int dev
 {
     struct memory *memory =
         dictionary_at_pair(&profile->memory_index, kind, (uint64_t)device, sizeof *memory);
-    if (!memory->name[0]) {
+    if (!memory->name.text[0]) {
         memory->kind = kind;
         memory->device = device;
-        snprintf(memory->name, sizeof memory->name, device == NO_DEVICE ? "%s" : "%s %d",
-                 kind_name(kind), device);
+        memory->name = memory_name(kind, device);
         APPEND(profile->memories, profile->memory_count, memory);
     }
     return memory;
@@ -89,16 +99,6 @@ static void define_pool(struct profile *profile, const struct trace_record *reco
         pool.memory->capacity = record->pool.memory;
     }
     APPEND(profile->pools, profile->pool_count, pool);
-}
-
-static void show_progress(const struct profile *profile, FILE *file, uint64_t offset)
-{
-    struct stat status;
-    if (fstat(fileno(file), &status) == 0 && status.st_size > 0)
-        progress_show("%.0f%% of %s", 100.0 * (double)offset / (double)status.st_size,
-                      profile->file);
-    else
-        progress_show("%s of %s", text_bytes(offset).text, profile->file);
 }
 
 static int compare_memories(const void *left, const void *right)
@@ -121,13 +121,13 @@ cupool_status profile_read(struct profile *profile, FILE *file, const char *path
     struct address_space space = {0};
     struct live_blocks blocks = {0};
     struct trace_record record;
-    for (uint64_t count = 1; reader_next(reader, &record); count++) {
+    while (reader_next(reader, &record)) {
         if (record.type == RECORD_PROCESS)
             define_process(profile, &record);
         else if (record.type == RECORD_SETTING)
             define_setting(profile, &record);
         else if (record.type == RECORD_MODULE)
-            define_module(&space, symbols, &record);
+            define_module(profile, &space, symbols, &record);
         else if (record.type == RECORD_STACK)
             define_stack(profile, &space, symbols, &record);
         else if (record.type == RECORD_POOL)
@@ -136,8 +136,6 @@ cupool_status profile_read(struct profile *profile, FILE *file, const char *path
             reader_refuse(reader, "more bytes are live than there are addresses");
         if (profile->memory_count > MEMORY_LIMIT)
             reader_refuse(reader, "there are more devices than any machine has");
-        if (count % RECORDS_PER_PROGRESS == 0)
-            show_progress(profile, file, reader_offset(reader));
     }
     counting_finish(profile);
     if (profile->memories)

@@ -7,19 +7,19 @@
 #include "analysis/marks.h"
 #include "analysis/symbols.h"
 #include "analysis/timeline.h"
-#include "stats/stats.h"
+#include "stats/fields.h"
 
-struct amount {
+struct total {
     uint64_t bytes, count;
 };
 
 /* One kind of memory on one device. */
 struct memory {
-    char name[32];
+    struct cell name;
     enum kind kind;
     int device;
     uint64_t capacity;
-    struct amount allocated, live, destroyed;
+    struct total allocated, live, destroyed;
     uint64_t frees, hits, failures;
     uint64_t peak_bytes, peak_time, peaks;
     uint64_t reserved_bytes, peak_reserved_bytes;
@@ -31,7 +31,7 @@ struct memory {
 struct tally {
     struct memory *memory;
     uint64_t stack;
-    struct amount allocated, live, at_peak, destroyed;
+    struct total allocated, live, at_peak, destroyed;
     uint64_t frees, misses;
     uint64_t failures, largest_failure, last_error;
     uint64_t peaks_seen;
@@ -59,6 +59,7 @@ struct profile {
     size_t setting_count;
     uint64_t pid, start, duration, events, last_offset;
     int rank;
+    bool checked;
     enum trace_state state;
 
     struct memory **memories; /* by kind, then by device */

@@ -15,17 +15,17 @@ enum topic { FAILED, AT_PEAK, LIVE, DESTROYED, CHURN };
 /* The tallies of one site in one memory. */
 struct row {
     const struct memory *memory;
-    struct amount amount;
+    struct total amount;
     uint64_t frees, misses;
     const struct tally *heaviest;
     size_t order;
 };
 
-static struct amount amount_of(const struct tally *tally, enum topic topic)
+static struct total amount_of(const struct tally *tally, enum topic topic)
 {
     switch (topic) {
     case FAILED:
-        return (struct amount){tally->largest_failure, tally->failures};
+        return (struct total){tally->largest_failure, tally->failures};
     case AT_PEAK:
         return tally->at_peak;
     case LIVE:
@@ -37,7 +37,7 @@ static struct amount amount_of(const struct tally *tally, enum topic topic)
     }
 }
 
-static uint64_t weight_of(struct amount amount, enum topic topic)
+static uint64_t weight_of(struct total amount, enum topic topic)
 {
     return topic == FAILED || topic == CHURN ? amount.count : amount.bytes;
 }
@@ -46,7 +46,7 @@ static void gather(struct dictionary *rows, struct analysis *analysis, struct pr
                    const struct memory *memory, enum topic topic)
 {
     for (const struct tally *tally = memory->tallies; tally; tally = tally->next_of_memory) {
-        struct amount amount = amount_of(tally, topic);
+        struct total amount = amount_of(tally, topic);
         if (amount.count == 0)
             continue;
         struct stack *stack = &profile->stacks[tally->stack];
@@ -108,17 +108,16 @@ static json_t *cells_of(const struct row *row, enum topic topic)
     struct figure count = text_count(row->amount.count);
     switch (topic) {
     case FAILED:
-        return json_pack("[soss]", memory->name, error_of(row->heaviest->last_error), count.text,
-                         bytes.text);
+        return json_pack("[soss]", memory->name.text, error_of(row->heaviest->last_error),
+                         count.text, bytes.text);
     case AT_PEAK:
         return json_pack("[sss]", bytes.text,
-                         text_share((double)row->amount.bytes, (double)memory->peak_bytes).text,
-                         count.text);
+                         text_share(row->amount.bytes, memory->peak_bytes).text, count.text);
     case CHURN:
-        return json_pack("[ssss]", memory->name, count.text, bytes.text,
+        return json_pack("[ssss]", memory->name.text, count.text, bytes.text,
                          memory->kind == KIND_ASYNC ? "-" : text_count(row->misses).text);
     default:
-        return json_pack("[sss]", memory->name, bytes.text, count.text);
+        return json_pack("[sss]", memory->name.text, bytes.text, count.text);
     }
 }
 
@@ -186,7 +185,7 @@ json_t *site_tables_of(struct analysis *analysis, struct profile *profile)
     for (size_t i = 0; i < profile->memory_count; i++) {
         const struct memory *memory = profile->memories[i];
         json_t *title =
-            json_sprintf("At the peak of %s: %s after %s", memory->name,
+            json_sprintf("At the peak of %s: %s after %s", memory->name.text,
                          text_bytes(memory->peak_bytes).text, text_time(memory->peak_time).text);
         add_unless_empty(tables, table_of(analysis, profile, memory, AT_PEAK, title));
     }

@@ -2,151 +2,74 @@
 
 #include "analysis/terminal.h"
 #include "analysis/text.h"
-#include "os/units.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-#define REPORT_VERSION 1
-
-enum unit { COUNT, BYTES, SECONDS, SHARE };
-
-static const struct figure_row {
-    const char *key, *label;
-    enum unit unit;
-    bool rare;        /* left out while it is zero */
-    bool pooled_only; /* the driver serves async allocations, out of cupool's sight */
-} figures[SPREAD_FIGURE_COUNT] = {
-    {"allocations", "allocations", COUNT, false, false},
-    {"frees", "frees", COUNT, false, false},
-    {"failures", "failed allocations", COUNT, true, false},
-    {"hits", "hits", COUNT, false, true},
-    {"hit_rate", "hit rate", SHARE, false, true},
-    {"cumulative_bytes", "cumulative", BYTES, false, false},
-    {"peak_bytes", "peak live", BYTES, false, false},
-    {"live_bytes", "live at exit", BYTES, false, false},
-    {"live_count", "blocks live at exit", COUNT, false, false},
-    {"destroyed_bytes", "destroyed by a reset", BYTES, true, false},
-    {"destroyed_count", "blocks destroyed by a reset", COUNT, true, false},
-    {"peak_reserved_bytes", "peak reserved", BYTES, false, false},
-    {"reserved_bytes", "reserved at exit", BYTES, false, false},
-    {"driver_seconds", "time in the driver", SECONDS, false, true},
-};
-
-static double number_at(const json_t *object, const char *key)
+static void widen(struct range *range, uint64_t value, const struct json_report *report, int device)
 {
-    const json_t *number = json_object_get(object, key);
-    return json_is_number(number) ? json_number_value(number) : -1;
-}
-
-static void name_holder(struct range *range, const json_t *report, const json_t *pool)
-{
-    const char *key = number_at(report, "rank") >= 0 ? "rank" : "pid";
-    double device = number_at(pool, "device");
-    snprintf(range->holder, sizeof range->holder,
-             device < 0 ? "%s %.10g" : "%s %.10g, device %.10g", key, number_at(report, key),
-             device);
-}
-
-static cupool_status add_pool(struct spread *spread, const json_t *report, const json_t *pool,
-                              const char *path)
-{
-    const char *name = json_string_value(json_object_get(pool, "kind"));
-    if (!name)
-        return cupool_fail(CUPOOL_ERROR_FILE, "%s is damaged: a pool has no kind", path);
-    enum kind kind = 0;
-    while (kind < KIND_COUNT && strcmp(name, kind_name(kind)) != 0)
-        kind++;
-    if (kind == KIND_COUNT)
-        return CUPOOL_OK;
-
-    spread->pools[kind]++;
-    for (size_t i = 0; i < SPREAD_FIGURE_COUNT; i++) {
-        const struct figure_row *row = &figures[i];
-        if (!json_object_get(pool, row->key) || (row->pooled_only && kind == KIND_ASYNC))
-            continue;
-        double value = number_at(pool, row->key);
-        if (value < 0 || value * (row->unit == SECONDS ? (double)SECOND : 1) > 0x1p63)
-            return cupool_fail(CUPOOL_ERROR_FILE, "%s is damaged: %s is not a possible number",
-                               path, row->key);
-        struct range *range = &spread->ranges[kind][i];
-        if (range->count == 0 || value < range->least)
-            range->least = value;
-        if (range->count == 0 || value > range->most) {
-            range->most = value;
-            name_holder(range, report, pool);
-        }
-        range->sum += value;
-        range->count++;
+    if (range->count == 0 || value < range->least)
+        range->least = value;
+    if (range->count == 0 || value > range->most) {
+        range->most = value;
+        bool ranked = report->rank >= 0;
+        snprintf(range->holder, sizeof range->holder,
+                 device == NO_DEVICE ? "%s %d" : "%s %d, device %d", ranked ? "rank" : "pid",
+                 ranked ? report->rank : report->pid, device);
     }
-    return CUPOOL_OK;
+    range->sum += value;
+    range->count++;
 }
 
-static cupool_status add_report(struct spread *spread, const json_t *report, const char *path)
+void spread_add(struct spread *spread, const struct json_report *report)
 {
-    const json_t *pools = json_object_get(report, "pools");
-    double version = number_at(report, "version");
-    if (version > REPORT_VERSION)
-        return cupool_fail(CUPOOL_ERROR_FILE,
-                           "%s has version %g, and this cupool reads reports of version %d; use a "
-                           "newer one",
-                           path, version, REPORT_VERSION);
-    if (version != REPORT_VERSION || !json_is_array(pools))
-        return cupool_fail(CUPOOL_ERROR_FILE,
-                           "%s is JSON, but not a cupool report: it needs a version and pools",
-                           path);
     spread->reports++;
-    spread->running += json_is_false(json_object_get(report, "final"));
-    cupool_status status = CUPOOL_OK;
-    for (size_t i = 0; status == CUPOOL_OK && i < json_array_size(pools); i++)
-        status = add_pool(spread, report, json_array_get(pools, i), path);
-    return status;
-}
-
-cupool_status spread_add(struct spread *spread, FILE *file, const char *path)
-{
-    json_error_t error;
-    json_t *report = json_loadf(file, JSON_DECODE_INT_AS_REAL, &error);
-    if (!report) {
-        char *reason = text_printable(error.text, strlen(error.text));
-        cupool_fail(CUPOOL_ERROR_FILE, "%s is damaged at byte %d: %s", path, error.position,
-                    reason);
-        free(reason);
-        return CUPOOL_ERROR_FILE;
+    spread->running += report->running;
+    if (report->checked)
+        widen(&spread->findings, report->findings, report, NO_DEVICE);
+    for (size_t i = 0; i < report->pool_count; i++) {
+        const struct stats *pool = &report->pools[i];
+        spread->pools[pool->kind]++;
+        for (size_t j = 0; j < FIELD_COUNT; j++)
+            if (field_is_known(&fields[j], pool->kind))
+                widen(&spread->ranges[pool->kind][j], field_value(&fields[j], pool), report,
+                      pool->device);
     }
-    cupool_status status = add_report(spread, report, path);
-    json_decref(report);
-    return status;
 }
 
-static json_t *cell_of(double value, enum unit unit)
+static json_t *cell_of(long double value, enum unit unit)
 {
-    if (unit == BYTES)
-        return json_string(text_bytes((uint64_t)(value + 0.5)).text);
-    if (unit == SECONDS)
-        return json_string(text_time((uint64_t)(value * SECOND)).text);
-    if (unit == SHARE)
-        return json_string(text_share(value, 1).text);
-    if (value < 1000 && value != (double)(unsigned)value)
-        return json_sprintf("%.1f", value);
-    return json_string(text_count((uint64_t)(value + 0.5)).text);
+    uint64_t rounded = (uint64_t)(value + 0.5);
+    if (unit == UNIT_TIME)
+        return json_string(text_time(rounded).text);
+    if (unit != UNIT_COUNT)
+        return json_string(field_text(rounded, unit).text);
+    if (value < 1000 && value != rounded)
+        return json_sprintf("%.1Lf", value);
+    return json_string(text_count(rounded).text);
+}
+
+static json_t *row_of(const char *label, const struct range *range, enum unit unit)
+{
+    return json_pack("{s[sooo s*]}", "cells", label, cell_of(range->least, unit),
+                     cell_of(range->sum / range->count, unit), cell_of(range->most, unit),
+                     range->most > range->least ? range->holder : NULL);
 }
 
 static json_t *rows_of(const struct range *ranges)
 {
     json_t *rows = json_array();
-    for (size_t i = 0; i < SPREAD_FIGURE_COUNT; i++) {
-        const struct range *range = &ranges[i];
-        enum unit unit = figures[i].unit;
-        if (range->count == 0 || (figures[i].rare && range->most == 0))
-            continue;
-        json_t *cells =
-            json_pack("[sooo s*]", figures[i].label, cell_of(range->least, unit),
-                      cell_of(range->sum / (double)range->count, unit), cell_of(range->most, unit),
-                      range->most > range->least ? range->holder : NULL);
-        json_array_append_new(rows, json_pack("{so}", "cells", cells));
-    }
+    for (size_t i = 0; i < FIELD_COUNT; i++)
+        if (ranges[i].count > 0 && (!fields[i].rare || ranges[i].most > 0))
+            json_array_append_new(
+                rows, row_of(field_label(&fields[i], "at exit").text, &ranges[i], fields[i].unit));
     return rows;
+}
+
+static void print_table(FILE *out, const char *subject, struct figure count, json_t *rows)
+{
+    json_t *table = json_pack("{so s[sssss] so si}", "title",
+                              json_sprintf("%s: %s", subject, count.text), "columns", "", "minimum",
+                              "mean", "maximum", "maximum in", "rows", rows, "names", 1);
+    terminal_table(out, table, false);
+    json_decref(table);
 }
 
 void spread_print(FILE *out, const struct spread *spread)
@@ -157,15 +80,11 @@ void spread_print(FILE *out, const struct spread *spread)
                 "In %zu of them the process was still running, so \"at exit\" means when it last "
                 "wrote.\n",
                 spread->running);
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        if (spread->pools[kind] == 0)
-            continue;
-        json_t *title =
-            json_sprintf("%s: %s", kind_name(kind), text_plural(spread->pools[kind], "pool").text);
-        json_t *table =
-            json_pack("{so s[sssss] so si}", "title", title, "columns", "", "minimum", "mean",
-                      "maximum", "maximum in", "rows", rows_of(spread->ranges[kind]), "names", 1);
-        terminal_table(out, table, false);
-        json_decref(table);
-    }
+    if (spread->findings.count > 0)
+        print_table(out, "CUPOOL_CHECK", text_plural(spread->findings.count, "report"),
+                    json_pack("[o]", row_of("findings", &spread->findings, UNIT_COUNT)));
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (spread->pools[kind] > 0)
+            print_table(out, kind_name(kind), text_plural(spread->pools[kind], "pool"),
+                        rows_of(spread->ranges[kind]));
 }

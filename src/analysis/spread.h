@@ -2,21 +2,18 @@
  * so all the pools of one kind are taken together. A zeroed spread is empty. */
 #pragma once
 
-#include "cupool/status.h"
-#include "stats/stats.h"
-
-#include <stdio.h>
-
-enum { SPREAD_FIGURE_COUNT = 14 };
+#include "analysis/json_report.h"
+#include "stats/fields.h"
 
 struct spread {
     size_t reports, running, pools[KIND_COUNT];
     struct range {
         size_t count;
-        double least, sum, most;
+        uint64_t least, most;
+        long double sum;
         char holder[64]; /* of the most */
-    } ranges[KIND_COUNT][SPREAD_FIGURE_COUNT];
+    } ranges[KIND_COUNT][FIELD_COUNT], findings;
 };
 
-cupool_status spread_add(struct spread *spread, FILE *file, const char *path);
+void spread_add(struct spread *spread, const struct json_report *report);
 void spread_print(FILE *out, const struct spread *spread);

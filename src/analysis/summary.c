@@ -18,14 +18,14 @@ static json_t *row_of(const struct profile *profile, const struct memory *memory
     json_t *cells = json_array();
     if (extras.process)
         add(cells, profile->label);
-    add(cells, memory->name);
+    add(cells, memory->name.text);
     add(cells, text_count(memory->allocated.count).text);
     add(cells, text_count(memory->frees).text);
     if (extras.failures)
         add(cells, text_count(memory->failures).text);
     /* The driver serves stream-ordered allocations, out of cupool's sight. */
     uint64_t seen = memory->kind == KIND_ASYNC ? 0 : memory->allocated.count;
-    add(cells, text_share((double)memory->hits, (double)seen).text);
+    add(cells, text_share(memory->hits, seen).text);
     add(cells, text_bytes(memory->peak_bytes).text);
     add(cells, text_bytes(memory->peak_reserved_bytes).text);
     add(cells, text_bytes(memory->live.bytes).text);

@@ -2,10 +2,10 @@
 
 #include "analysis/binary.h"
 #include "analysis/names.h"
-#include "analysis/progress.h"
 #include "analysis/storage.h"
 #include "analysis/sysroot.h"
 #include "analysis/text.h"
+#include "reader/progress.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -40,6 +40,7 @@ struct module *symbols_module(struct symbols *symbols, struct trace_text path,
     *module = (struct module){.name = dictionary_keep(&symbols->texts, name),
                               .path = key,
                               .build_id = {key + path_size, id_size},
+                              .first_run = UINT64_MAX,
                               .any_build = !build_id};
     return module;
 }
@@ -69,13 +70,29 @@ static void open_module(struct symbols *symbols, struct module *module)
     if (!module->binary && sysroot && module->build_id.length > 0)
         module->binary = binary_open(module->path, build_id, sysroot, &other_problem);
 
+    const char *shown = keep_printable(symbols, path ? path : module->path);
+    free(path);
     /* Nobody misses the names within the driver or libc. */
-    if (!module->binary && roles_of_frame(module->name, NULL, NULL) == ROLE_PROGRAM)
+    if (roles_of_frame(module->name, NULL, NULL) != ROLE_PROGRAM)
+        return;
+    if (!module->binary)
+        module->problem = dictionary_keep(
+            &symbols->texts, storage_print("No names or lines from %s: %s.", shown, problem));
+    else if (module->build_id.length == 0 && binary_written(module->binary) > module->first_run)
+        module->problem = dictionary_keep(
+            &symbols->texts, storage_print("Names and lines from %s may be wrong: it has no build "
+                                           "ID, and was written after the run began.",
+                                           shown));
+}
+
+static void note_stray_offset(struct symbols *symbols, struct module *module, uint64_t offset)
+{
+    module->lacks_an_offset = true;
+    if (!module->problem)
         module->problem = dictionary_keep(
             &symbols->texts,
-            storage_print("No names or lines from %s: %s.",
-                          keep_printable(symbols, path ? path : module->path), problem));
-    free(path);
+            storage_print("Offset 0x%" PRIx64 " is outside %s, so it is not from this file.",
+                          offset, keep_printable(symbols, module->path)));
 }
 
 static char *full_path(const struct source_line *line)
@@ -130,6 +147,8 @@ void symbols_resolve(struct symbols *symbols, struct call *call)
     struct module *module = call->module;
     if (module && !module->was_tried)
         open_module(symbols, module);
+    if (module && module->binary && !binary_holds(module->binary, call->offset - 1))
+        note_stray_offset(symbols, module, call->offset);
 
     /* The return address itself may belong to the next line, or to the next function. */
     struct source_line lines[INLINE_LIMIT] = {0};

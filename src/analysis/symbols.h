@@ -3,8 +3,8 @@
 #pragma once
 
 #include "analysis/dictionary.h"
-#include "analysis/reader.h"
 #include "analysis/roles.h"
+#include "reader/reader.h"
 
 /* Its texts are printable, and equal ones have equal addresses. */
 struct frame {
@@ -20,9 +20,10 @@ struct module {
     const char *name; /* printable, with no folder */
     char *path;
     struct trace_text build_id;
-    bool any_build, was_tried;
+    uint64_t first_run; /* the start of the earliest trace that has it */
+    bool any_build, was_tried, lacks_an_offset;
     struct binary *binary;
-    const char *problem; /* a sentence, if its file was needed and could not be used */
+    const char *problem; /* a sentence, if its file was needed and is of no use, or in doubt */
 };
 
 /* A return address. Inlining gives it several frames, innermost first. */

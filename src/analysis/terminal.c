@@ -6,6 +6,9 @@
 
 #include <stdlib.h>
 
+/* With more than this many processes, only the notable ones have their tables printed. */
+enum { FEW_PROCESSES = 8 };
+
 #define FOR_EACH_ITEM(item, array)                                                       \
     for (size_t item##_index = 0; item##_index < json_array_size(array); item##_index++) \
         for (const json_t *(item) = json_array_get(array, item##_index); (item); (item) = NULL)
@@ -110,17 +113,25 @@ void terminal_document(FILE *out, const json_t *document, bool stacks)
     const json_t *processes = json_object_get(document, "processes");
     bool several = json_array_size(processes) > 1;
     if (several)
-        fprintf(out, "%zu processes\n", json_array_size(processes));
+        fprintf(out, "%s\n", text_at(document, "about"));
     else
         print_heading(out, json_array_get(processes, 0));
     FOR_EACH_ITEM (process, processes)
         if (text_at(process, "warning"))
             fprintf(out, "%s\n", text_at(process, "warning"));
+    if (text_at(document, "verdict"))
+        fprintf(out, "%s\n", text_at(document, "verdict"));
     FOR_EACH_ITEM (process, processes)
         print_findings(out, process, several, stacks);
     terminal_table(out, json_object_get(document, "summary"), false);
 
+    size_t left_out = 0;
     FOR_EACH_ITEM (process, processes) {
+        if (json_array_size(processes) > FEW_PROCESSES &&
+            !json_is_true(json_object_get(process, "notable"))) {
+            left_out++;
+            continue;
+        }
         if (several) {
             fprintf(out, "\n==== %s: ", text_at(process, "label"));
             print_heading(out, process);
@@ -128,5 +139,10 @@ void terminal_document(FILE *out, const json_t *document, bool stacks)
         FOR_EACH_ITEM (table, json_object_get(process, "tables"))
             terminal_table(out, table, stacks);
     }
+    if (left_out > 0)
+        fprintf(out,
+                "\nThose have the highest peaks, or findings. For the tables of the other %zu, "
+                "give one's trace alone, or use --html.\n",
+                left_out);
     terminal_notes(out, json_object_get(document, "notes"));
 }

@@ -3,6 +3,7 @@
 #include "analysis/storage.h"
 #include "os/sizes.h"
 #include "os/units.h"
+#include "stats/fields.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -39,11 +40,19 @@ struct figure text_time(uint64_t nanoseconds)
     return figure_of("%.2f s", (double)nanoseconds / SECOND);
 }
 
-struct figure text_share(double part, double whole)
+struct figure text_date(uint64_t nanoseconds)
 {
-    if (part > whole || whole <= 0)
-        return figure_of("-");
-    return figure_of("%.1f%%", (double)(unsigned)(part * 1000 / whole + 1e-9) / 10);
+    struct figure figure = {""};
+    struct tm parts;
+    tzset();
+    if (localtime_r(&(time_t){(time_t)(nanoseconds / SECOND)}, &parts))
+        strftime(figure.text, sizeof figure.text, "%F %T %Z", &parts);
+    return figure;
+}
+
+struct figure text_share(uint64_t part, uint64_t whole)
+{
+    return figure_of("%s", whole > 0 ? field_text(share_of(part, whole), UNIT_SHARE).text : "-");
 }
 
 struct figure text_plural(uint64_t count, const char *noun)

@@ -19,6 +19,10 @@ enum { RUN_REFUSED = 125, RUN_NOT_RUNNABLE = 126, RUN_NOT_FOUND = 127 };
 int refuse_to_run(const char *reason);
 int become(char **command);
 
+/* Takes the options into the environment, and adds the preload. After that, the command is at
+ * `arguments + 1`, unless it `wants_help`. */
+cupool_status prepare_to_run(char **arguments, bool *wants_help);
+
 int run_compare(int count, char **arguments);
 int run_program(int count, char **arguments);
 int run_options(int count, char **arguments);

@@ -1,27 +1,73 @@
 /* cupool compare. */
+#include "analysis/json_report.h"
 #include "analysis/storage.h"
 #include "analysis/text.h"
 #include "cli/commands.h"
-#include "cli/preload.h"
-#include "cli/settings.h"
+#include "cli/difference.h"
 #include "cli/trial.h"
 #include "os/message.h"
-#include "os/units.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SAME = 0, DIFFERENT = 1, LONGEST_LINE = 200 };
+enum { SAME = 0, DIFFERENT = 1 };
 
 static const char help[] =
     "Usage: cupool compare [OPTION...] [--] COMMAND [ARGUMENT...]\n\n"
     "Runs a command twice, without and then with pooling, and prints the time and the memory of\n"
-    "each. The options are those of cupool run, and apply to the second run. The exit status is 0 "
-    "if\n"
-    "the two had the same standard output and status, and 1 if not; 125 to 127 are as for cupool "
-    "run.\n";
+    "each. The options are those of cupool run, but for --stats and --time-calls, and apply to\n"
+    "the second run. The exit status is 0 if the two had the same standard output and status,\n"
+    "and 1 if not; 125 to 127 are as for cupool run.\n";
+
+/* A trial, with sums over the reports of its processes. */
+struct side {
+    struct trial trial;
+    size_t reports, unfinished, unread;
+    uint64_t call_time, allocations, failures, hits;
+    uint64_t peak_live[2], peak_reserved[2]; /* on GPUs, and pinned */
+};
+
+static void add_report(struct side *side, const char *path)
+{
+    FILE *file = fopen(path, "re");
+    struct json_report report = {0};
+    bool was_read = file && json_report_read(&report, file, path) == CUPOOL_OK;
+    side->reports += was_read;
+    side->unread += !was_read;
+    side->unfinished += report.running;
+    side->call_time += report.call_time;
+    for (size_t i = 0; i < report.pool_count; i++) {
+        const struct stats *pool = &report.pools[i];
+        side->allocations += pool->allocations;
+        side->failures += pool->failures;
+        side->hits += pool->hits;
+        side->peak_live[pool->kind == KIND_PINNED] += pool->peak_bytes;
+        side->peak_reserved[pool->kind == KIND_PINNED] += pool->peak_reserved_bytes;
+    }
+    free(report.pools);
+    if (file)
+        fclose(file);
+}
+
+/* Removes all but the outputs, since a process that is killed can leave half a report too. */
+static void collect_reports(struct side *side, const char *folder)
+{
+    DIR *listing = opendir(folder);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        const char *dot = strrchr(entry->d_name, '.');
+        char *path = storage_print("%s/%s", folder, entry->d_name);
+        if (dot && strcmp(dot, ".json") == 0)
+            add_report(side, path);
+        if (!dot || strcmp(dot, ".txt") != 0)
+            unlink(path);
+        free(path);
+    }
+    if (listing)
+        closedir(listing);
+}
 
 static void print_row(const char *label, struct figure without, struct figure with)
 {
@@ -36,19 +82,32 @@ static struct figure ending_of(int status)
     return figure;
 }
 
-static void print_figures(const struct trial *without, const struct trial *with)
+static void print_doubts(const char *label, const struct side *side)
+{
+    if (side->unfinished > 0)
+        printf(
+            "%s, the figures are too low: %zu of %s stopped short, as after _exit or a signal.\n",
+            label, side->unfinished, text_plural(side->reports, "report").text);
+    if (side->unread > 0)
+        printf("%s, the figures are too low: %s could not be read.\n", label,
+               text_plural(side->unread, "report").text);
+}
+
+static void print_figures(const struct side *without, const struct side *with)
 {
     print_row("", (struct figure){"without pooling"}, (struct figure){"with pooling"});
-    print_row("wall time", text_time(without->wall_time), text_time(with->wall_time));
-    if (without->status != 0 || with->status != 0)
-        print_row("exit status", ending_of(without->status), ending_of(with->status));
+    print_row("wall time", text_time(without->trial.wall_time), text_time(with->trial.wall_time));
+    if (without->trial.status != 0 || with->trial.status != 0)
+        print_row("exit status", ending_of(without->trial.status), ending_of(with->trial.status));
     if (without->reports == 0 || with->reports == 0) {
-        puts("A run left no report: it didn't start CUDA, or it ended at once.");
+        puts("A run left no report: it didn't start CUDA, it ended at once, or the disk is full.");
         return;
     }
-    print_row("time in allocation calls", text_time((uint64_t)(without->call_seconds * SECOND)),
-              text_time((uint64_t)(with->call_seconds * SECOND)));
+    print_row("time in allocation calls", text_time(without->call_time),
+              text_time(with->call_time));
     print_row("allocations", text_count(without->allocations), text_count(with->allocations));
+    if (without->failures + with->failures > 0)
+        print_row("failed allocations", text_count(without->failures), text_count(with->failures));
     print_row("hits", text_count(without->hits), text_count(with->hits));
     static const char *const labels[][2] = {{"GPU memory, peak live", "GPU memory, peak reserved"},
                                             {"pinned, peak live", "pinned, peak reserved"}};
@@ -59,115 +118,96 @@ static void print_figures(const struct trial *without, const struct trial *with)
         print_row(labels[i][1], text_bytes(without->peak_reserved[i]),
                   text_bytes(with->peak_reserved[i]));
     }
-    if (with->reports > 1)
+    if (without->reports != with->reports)
+        printf("Not as many processes left a report: %zu without pooling, and %zu with.\n",
+               without->reports, with->reports);
+    else if (with->reports > 1)
         printf("All but the wall time are sums over %zu processes.\n", with->reports);
+    print_doubts("Without pooling", without);
+    print_doubts("With pooling", with);
 }
 
-struct side {
-    FILE *file;
-    char *line;
-    size_t capacity;
-    ssize_t length; /* -1 past the end */
-};
-
-static bool advance(struct side *side)
+static bool could_not_run(const struct side *side)
 {
-    side->length =
-        side->file && side->length >= 0 ? getline(&side->line, &side->capacity, side->file) : -1;
-    return side->length >= 0;
+    int status = WIFEXITED(side->trial.status) ? WEXITSTATUS(side->trial.status) : 0;
+    return side->reports == 0 && (status == RUN_NOT_RUNNABLE || status == RUN_NOT_FOUND);
 }
 
-static void close_side(struct side *side)
+static int compare_in(const char *folder, char **command, struct side sides[2])
 {
-    free(side->line);
-    if (side->file)
-        fclose(side->file);
-}
-
-static void print_line(const char *label, const struct side *side)
-{
-    size_t length = side->length < 0 ? 0 : (size_t)side->length;
-    length -= length > 0 && side->line[length - 1] == '\n';
-    char *text = text_printable(length > 0 ? side->line : "", smaller(length, LONGEST_LINE));
-    printf("  %-9s%s\n", label, side->length < 0 ? "(the output has ended)" : text);
-    free(text);
-}
-
-static bool compare_outputs(const struct trial *without, const struct trial *with)
-{
-    struct side a = {.file = fopen(without->output, "re")};
-    struct side b = {.file = fopen(with->output, "re")};
-    size_t lines = 0;
-    size_t differing = 0;
-    for (; advance(&a) + advance(&b) > 0; lines++) {
-        bool same = a.length == b.length && memcmp(a.line, b.line, (size_t)a.length) == 0;
-        if (!same && differing++ == 0) {
-            printf("The output differs, first at line %zu:\n", lines + 1);
-            print_line("without", &a);
-            print_line("with", &b);
-        }
+    for (int i = 0; i < 2; i++) {
+        cupool_status status = trial_run(&sides[i].trial, command);
+        if (status != CUPOOL_OK)
+            refuse_to_run(cupool_error_message());
+        collect_reports(&sides[i], folder);
+        if (status != CUPOOL_OK || trials_were_stopped())
+            return RUN_REFUSED;
+        if (could_not_run(&sides[0]))
+            return WEXITSTATUS(sides[0].trial.status);
     }
-    if (differing == 0)
-        printf("The output matched (%s).\n", text_plural(lines, "line").text);
-    else
-        printf("That is %zu of %s.\n", differing, text_plural(lines, "line").text);
-    close_side(&a);
-    close_side(&b);
-    return differing == 0;
+    print_figures(&sides[0], &sides[1]);
+    bool same;
+    if (difference_print(sides[0].trial.output, sides[1].trial.output, &same) != CUPOOL_OK)
+        return refuse_to_run(cupool_error_message());
+    return same && sides[0].trial.status == sides[1].trial.status ? SAME : DIFFERENT;
 }
 
-static bool could_not_run(const struct trial *trial)
+static int compare(char **command)
 {
-    int status = WIFEXITED(trial->status) ? WEXITSTATUS(trial->status) : 0;
-    return trial->reports == 0 && (status == RUN_NOT_RUNNABLE || status == RUN_NOT_FOUND);
-}
-
-static int compare_in(const char *folder, char **command, struct trial *without, struct trial *with)
-{
-    if (trial_run(command, folder, false, without) != CUPOOL_OK)
-        return refuse_to_run(cupool_error_message());
-    if (could_not_run(without))
-        return WEXITSTATUS(without->status);
-    if (trial_run(command, folder, true, with) != CUPOOL_OK)
-        return refuse_to_run(cupool_error_message());
-    print_figures(without, with);
-    return compare_outputs(without, with) && without->status == with->status ? SAME : DIFFERENT;
+    /* The command may change its directory, and a % would be a field of CUPOOL_STATS. */
+    const char *temporary = getenv("TMPDIR");
+    bool usable = temporary && *temporary == '/' && !strchr(temporary, '%');
+    char *folder = storage_print("%s/cupool-XXXXXX", usable ? temporary : "/tmp");
+    if (!mkdtemp(folder)) {
+        message("can't make %s: %s", folder, strerror(errno));
+        free(folder);
+        return RUN_REFUSED;
+    }
+    char *reports = storage_print("%s/%%h-%%p.json", folder);
+    struct side sides[] = {
+        {.trial = {.output = storage_print("%s/without-pooling.txt", folder), .reports = reports}},
+        {.trial = {.pooling = true,
+                   .output = storage_print("%s/with-pooling.txt", folder),
+                   .reports = reports}},
+    };
+    int status = compare_in(folder, command, sides);
+    if (status == DIFFERENT)
+        printf("Both outputs are in %s.\n", folder);
+    for (int i = 0; i < 2; i++) {
+        if (status != DIFFERENT)
+            unlink(sides[i].trial.output);
+        free(sides[i].trial.output);
+    }
+    rmdir(folder);
+    free(reports);
+    free(folder);
+    return status;
 }
 
 int run_compare(int count, char **arguments)
 {
     (void)count;
-    char **command;
-    if (settings_apply(arguments + 1, &command) != CUPOOL_OK)
+    /* A trial sets these itself. A variable may be meant for other commands, but a flag isn't. */
+    static const char *const reserved[] = {"CUPOOL_STATS", "CUPOOL_TIME_CALLS", NULL};
+    for (const char *const *name = reserved; *name; name++) {
+        if (getenv(*name))
+            message("compare ignores %s", *name);
+        unsetenv(*name);
+    }
+    bool wants_help;
+    if (prepare_to_run(arguments, &wants_help) != CUPOOL_OK)
         return refuse_to_run(cupool_error_message());
-    if (!command) {
+    if (wants_help) {
         fputs(help, stdout);
         return 0;
     }
-    if (!*command)
-        return refuse_to_run("a COMMAND is needed; try cupool compare --help");
-    if (preload_add() != CUPOOL_OK)
-        return refuse_to_run(cupool_error_message());
+    for (const char *const *name = reserved; *name; name++)
+        if (getenv(*name))
+            return refuse_to_run(
+                "compare sets --stats and --time-calls itself; for a report, use cupool run");
 
-    /* The command may change its directory, and a % would be a field of CUPOOL_STATS. */
-    const char *temporary = getenv("TMPDIR");
-    bool usable = temporary && *temporary == '/' && !strchr(temporary, '%');
-    char *folder = storage_print("%s/cupool-XXXXXX", usable ? temporary : "/tmp");
-    struct trial trials[2] = {0};
-    int status = RUN_REFUSED;
-    if (mkdtemp(folder))
-        status = compare_in(folder, command, &trials[0], &trials[1]);
-    else
-        message("can't make %s: %s", folder, strerror(errno));
-
-    if (status == DIFFERENT)
-        printf("Both outputs are in %s.\n", folder);
-    for (int i = 0; i < 2; i++) {
-        if (status != DIFFERENT && trials[i].output)
-            unlink(trials[i].output);
-        free(trials[i].output);
-    }
-    rmdir(folder);
-    free(folder);
+    trials_begin();
+    int status = compare(arguments + 1);
+    trials_end();
     return status;
 }

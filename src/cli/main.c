@@ -27,7 +27,7 @@ static const struct command {
 static void print_help(FILE *out)
 {
     fputs("Usage: cupool COMMAND [ARGUMENT...]\n"
-          "       cupool --help | --version\n\nCommands:\n",
+          "       cupool help [COMMAND] | --help | --version\n\nCommands:\n",
           out);
     for (size_t i = 0; i < COMMAND_COUNT; i++)
         fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
@@ -41,7 +41,10 @@ static int dispatch(int count, char **arguments)
         return CUPOOL_ERROR_INVALID_ARGUMENT;
     }
     const char *word = arguments[0];
-    if (asks_for_help(word)) {
+    bool is_help = strcmp(word, "help") == 0;
+    if (is_help && count > 1 && strcmp(arguments[1], "help") != 0)
+        return dispatch(2, (char *[]){arguments[1], "--help", NULL});
+    if (is_help || asks_for_help(word)) {
         print_help(stdout);
         return CUPOOL_OK;
     }

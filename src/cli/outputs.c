@@ -2,40 +2,31 @@
 
 #include "trace/format.h"
 
+#include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-bool outputs_are_same(const char *a, const char *b)
+cupool_status outputs_check(const char *flag, const char *path, const char *mark)
 {
-    struct stat first;
-    struct stat second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-static bool holds_a_trace(const char *path)
-{
+    if (path && strcmp(path, "-") == 0)
+        return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
+                           "%s needs a file and not -, since the text goes to stdout", flag);
     struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
-    if (!file)
-        return false;
-    char start[TRACE_MAGIC_SIZE];
-    bool found =
-        fread(start, sizeof start, 1, file) == 1 && memcmp(start, TRACE_MAGIC, sizeof start) == 0;
-    fclose(file);
-    return found;
-}
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return CUPOOL_OK;
 
-cupool_status outputs_check(const char *output, char *const *inputs)
-{
-    for (; *inputs; inputs++)
-        if (outputs_are_same(output, *inputs))
-            return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
-                               "writing %s would overwrite the input %s", output, *inputs);
-    /* In `--html *.trace`, the first one is taken for the output. */
-    if (holds_a_trace(output))
-        return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "writing %s would overwrite a trace",
-                           output);
-    return CUPOOL_OK;
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return cupool_fail(CUPOOL_ERROR_FILE, "can't see what %s would overwrite in %s: %s", flag,
+                           path, strerror(errno));
+    char start[512] = "";
+    size_t length = fread(start, 1, sizeof start, file);
+    fclose(file);
+    bool is_trace = memcmp(start, TRACE_MAGIC, TRACE_MAGIC_SIZE) == 0;
+    if (!is_trace && memmem(start, length, mark, strlen(mark)))
+        return CUPOOL_OK;
+    return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "%s %s would overwrite %s; give another name",
+                       flag, path, is_trace ? "a trace" : "a file that this option didn't write");
 }

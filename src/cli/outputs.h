@@ -1,12 +1,9 @@
-/* Keeps a command from writing over a recording, which may have taken days. */
+/* Keeps a slip from writing over a user's file. In `--html *.trace` the first trace is taken for
+ * the output, and its recording may have taken days. */
 #pragma once
 
 #include "cupool/status.h"
 
-#include <stdbool.h>
-
-/* `inputs` ends with NULL. */
-cupool_status outputs_check(const char *output, char *const *inputs);
-
-/* By any names or links. Both must exist. */
-bool outputs_are_same(const char *a, const char *b);
+/* An output may replace only an empty file, or one that has the `mark` of its kind near the start.
+ * A NULL `path` passes. */
+cupool_status outputs_check(const char *flag, const char *path, const char *mark);

@@ -3,10 +3,12 @@
 #include "cli/commands.h"
 #include "cli/settings.h"
 #include "os/message.h"
-#include "os/sizes.h"
+#include "os/quote.h"
+#include "reader/progress.h"
+#include "stats/fields.h"
 
 #include <errno.h>
-#include <inttypes.h>
+#include <stdlib.h>
 #include <utlist.h>
 
 static const char help[] =
@@ -17,33 +19,46 @@ static const char help[] =
     "variable or an option gives. The options are those of cupool run; `cupool options` lists "
     "them.\n";
 
-static void print_counts(const char *label, uint64_t recorded, uint64_t replayed)
+static void print_row(const char *label, uint64_t recorded, uint64_t replayed, enum unit unit)
 {
-    printf("  %-24s%14" PRIu64 "%14" PRIu64 "\n", label, recorded, replayed);
-}
-
-/* Rounded down, as in the report. */
-static double hit_rate(const struct stats *stats)
-{
-    uint64_t thousandths = stats->allocations > 0 ? stats->hits * 1000 / stats->allocations : 0;
-    return (double)thousandths / 10;
+    printf("  %-24s%14s%14s\n", label, field_text(recorded, unit).text,
+           field_text(replayed, unit).text);
 }
 
 static void print_comparison(const struct stats *recorded, const struct stats *replayed)
 {
-    char heading[32];
-    snprintf(heading, sizeof heading, recorded->device == NO_DEVICE ? "%s" : "%s %d",
-             kind_name(recorded->kind), recorded->device);
-    printf("%-26s%14s%14s\n", heading, "recorded", "replayed");
-    print_counts("allocations", recorded->allocations, replayed->allocations);
+    printf("%-26s%14s%14s\n", memory_name(recorded->kind, recorded->device).text, "recorded",
+           "replayed");
+    print_row("allocations", recorded->allocations, replayed->allocations, UNIT_COUNT);
     if (recorded->failures + replayed->failures > 0)
-        print_counts("failed allocations", recorded->failures, replayed->failures);
-    print_counts("hits", recorded->hits, replayed->hits);
-    printf("  %-24s%13.1f%%%13.1f%%\n", "hit rate", hit_rate(recorded), hit_rate(replayed));
-    printf("  %-24s%14s%14s\n", "peak reserved", bytes_text(recorded->peak_reserved_bytes).text,
-           bytes_text(replayed->peak_reserved_bytes).text);
-    print_counts("peak reserved, in bytes", recorded->peak_reserved_bytes,
-                 replayed->peak_reserved_bytes);
+        print_row("failed allocations", recorded->failures, replayed->failures, UNIT_COUNT);
+    print_row("hits", recorded->hits, replayed->hits, UNIT_COUNT);
+    print_row("hit rate", share_of(recorded->hits, recorded->allocations),
+              share_of(replayed->hits, replayed->allocations), UNIT_SHARE);
+    print_row("peak reserved", recorded->peak_reserved_bytes, replayed->peak_reserved_bytes,
+              UNIT_BYTES);
+    print_row("peak reserved, in bytes", recorded->peak_reserved_bytes,
+              replayed->peak_reserved_bytes, UNIT_COUNT);
+}
+
+static void print_changes(const struct setting *settings)
+{
+    bool any = false;
+    for (size_t i = 0; i < options_count(); i++) {
+        if (!settings[i].differs)
+            continue;
+        const struct option_row *row = &option_table[i];
+        const char *value = getenv(row->name);
+        printf("%s is ", row->name);
+        quote_for_shell(stdout, value && *value ? value : row->preset);
+        fputs(", and was ", stdout);
+        quote_for_shell(stdout, settings[i].recorded && *settings[i].recorded ? settings[i].recorded
+                                                                              : row->preset);
+        puts(".");
+        any = true;
+    }
+    if (!any)
+        puts("The settings are the recorded run's.");
 }
 
 static void print_result(const struct replay_result *result, enum trace_state state)
@@ -56,6 +71,7 @@ static void print_result(const struct replay_result *result, enum trace_state st
     }
     if (!result->comparisons)
         puts("The trace has no allocation that cupool's pools serve.");
+    print_changes(result->settings);
     if (state != TRACE_COMPLETE)
         printf("The trace %s, so this is only the start of the run.\n",
                state == TRACE_CUT ? "is cut" : "stopped at CUPOOL_TRACE_LIMIT");
@@ -79,6 +95,7 @@ static cupool_status replay_file(const char *path)
     if (status == CUPOOL_OK) {
         const struct replay_result *result;
         status = replay_trace(reader, &result);
+        progress_hide();
         if (status == CUPOOL_OK)
             print_result(result, reader_state(reader));
         reader_close(reader);
@@ -87,28 +104,27 @@ static cupool_status replay_file(const char *path)
     return status;
 }
 
-static cupool_status replay_words(char **words)
+static cupool_status replay_words(char **arguments)
 {
-    cupool_status status = settings_apply(words, &words);
-    const char *path = status == CUPOOL_OK && words ? *words : NULL;
-    if (path)
-        status = settings_apply(words + 1, &words);
+    bool wants_help;
+    cupool_status status = settings_apply(arguments, FLAGS_ANYWHERE, &wants_help);
     if (status != CUPOOL_OK)
         return status;
-    if (!words) {
+    if (wants_help) {
         fputs(help, stdout);
         return CUPOOL_OK;
     }
-    if (!path || *words)
+    if (!arguments[1] || arguments[2])
         return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
                            "one TRACE is needed; try cupool replay --help");
-    return replay_file(path);
+    options_check_names();
+    return replay_file(arguments[1]);
 }
 
 int run_replay(int count, char **arguments)
 {
     (void)count;
-    cupool_status status = replay_words(arguments + 1);
+    cupool_status status = replay_words(arguments);
     if (status != CUPOOL_OK)
         message("%s", cupool_error_message());
     return (int)status;

@@ -1,7 +1,6 @@
 /* cupool report FILE... */
 #include "analysis/html.h"
 #include "analysis/perfetto.h"
-#include "analysis/progress.h"
 #include "analysis/spread.h"
 #include "analysis/storage.h"
 #include "analysis/terminal.h"
@@ -9,9 +8,12 @@
 #include "cli/flags.h"
 #include "cli/outputs.h"
 #include "os/message.h"
+#include "reader/progress.h"
+#include "report/file.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 
 enum { DEFAULT_TOP = 10 };
@@ -32,7 +34,11 @@ static const char help[] =
 struct request {
     char **inputs;
     const char *top, *html, *perfetto;
+    char paths[3][PATH_MAX];
     bool help;
+
+    struct dictionary files; /* the name of each that has been opened, by its inode */
+    const char *a_trace, *a_report;
     struct analysis analysis;
     struct spread spread;
 };
@@ -51,12 +57,14 @@ static cupool_status parse(struct request *request, char **arguments)
 {
     const char **sysroot = &request->analysis.symbols.sysroot;
     const struct known_flag flags[] = {
-        {"--top", .value = &request->top},   {"--stacks", .present = &request->analysis.by_stack},
-        {"--html", .value = &request->html}, {"--perfetto", .value = &request->perfetto},
-        {"--sysroot", .value = sysroot},     {"--help", .present = &request->help},
-        {"-h", .present = &request->help},   {0},
+        {"--top", .value = &request->top},
+        {"--stacks", .present = &request->analysis.by_stack},
+        {"--html", .value = &request->html, .path = request->paths[0]},
+        {"--perfetto", .value = &request->perfetto, .path = request->paths[1]},
+        {"--sysroot", .value = sysroot, .path = request->paths[2]},
+        {0},
     };
-    cupool_status status = flags_parse(arguments, flags);
+    cupool_status status = flags_parse(arguments, flags, FLAGS_ANYWHERE, &request->help);
     if (status != CUPOOL_OK || request->help)
         return status;
     if (!*request->inputs)
@@ -66,38 +74,72 @@ static cupool_status parse(struct request *request, char **arguments)
         status = parse_top(request->top, &request->analysis.top);
     if (status == CUPOOL_OK && *sysroot)
         status = flags_check_folder("--sysroot", *sysroot);
-    if (status == CUPOOL_OK && request->html)
-        status = outputs_check(request->html, request->inputs);
-    if (status == CUPOOL_OK && request->perfetto)
-        status = outputs_check(request->perfetto, request->inputs);
+    if (status == CUPOOL_OK)
+        status = outputs_check("--html", request->html, HTML_MARK);
+    if (status == CUPOOL_OK)
+        status = outputs_check("--perfetto", request->perfetto, PERFETTO_MARK);
     return status;
+}
+
+static cupool_status read_report(struct request *request, FILE *file, const char *path)
+{
+    struct json_report report;
+    cupool_status status = json_report_read(&report, file, path);
+    if (status == CUPOOL_OK) {
+        spread_add(&request->spread, &report);
+        request->a_report = path;
+    }
+    free(report.pools);
+    return status;
+}
+
+static cupool_status read_trace(struct request *request, FILE *file, const char *path)
+{
+    struct analysis *analysis = &request->analysis;
+    struct profile profile;
+    cupool_status status = profile_read(&profile, file, path, &analysis->symbols);
+    if (status == CUPOOL_OK) {
+        APPEND(analysis->profiles, analysis->profile_count, profile);
+        request->a_trace = path;
+    } else {
+        profile_clear(&profile);
+    }
+    return status;
+}
+
+static bool is_a_repeat(struct request *request, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    const char **first =
+        dictionary_at_pair(&request->files, status.st_dev, status.st_ino, sizeof *first);
+    if (*first)
+        message("%s is the same file as %s, and counts once", path, *first);
+    else
+        *first = path;
+    return *first != path;
 }
 
 static cupool_status read_input(struct request *request, const char *path)
 {
+    if (is_a_repeat(request, path))
+        return CUPOOL_OK;
     FILE *file = fopen(path, "re");
     if (!file)
         return cupool_fail(CUPOOL_ERROR_FILE, "can't read %s: %s", path, strerror(errno));
-    /* One byte is all that can be put back into a pipe. */
-    int first = getc(file);
-    if (first != EOF)
-        ungetc(first, file);
-    bool is_json = first == '{';
-    struct analysis *analysis = &request->analysis;
-    cupool_status status;
-    if (is_json) {
-        status = spread_add(&request->spread, file, path);
-    } else {
-        APPEND(analysis->profiles, analysis->profile_count, (struct profile){0});
-        status = profile_read(&analysis->profiles[analysis->profile_count - 1], file, path,
-                              &analysis->symbols);
-    }
+    cupool_status status =
+        (json_report_follows(file) ? read_report : read_trace)(request, file, path);
     fclose(file);
-    if (status != CUPOOL_OK || request->spread.reports == 0 || analysis->profile_count == 0)
-        return status;
-    return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
-                       "%s is a trace and %s is a JSON report; give either traces or reports",
-                       is_json ? request->inputs[0] : path, is_json ? path : request->inputs[0]);
+    return status;
+}
+
+static bool are_one_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+           file_is_same(&first, &second);
 }
 
 static cupool_status write_file(const char *path, struct analysis *analysis, json_t *document,
@@ -120,8 +162,7 @@ static cupool_status show_traces(struct request *request)
     cupool_status status = CUPOOL_OK;
     if (request->html)
         status = write_file(request->html, analysis, document, html_write);
-    if (status == CUPOOL_OK && request->html && request->perfetto &&
-        outputs_are_same(request->html, request->perfetto))
+    if (status == CUPOOL_OK && are_one_file(request->html, request->perfetto))
         status = cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "--html and --perfetto both name %s",
                              request->html);
     if (status == CUPOOL_OK && request->perfetto)
@@ -133,22 +174,43 @@ static cupool_status show_traces(struct request *request)
     return status;
 }
 
-static cupool_status show(struct request *request)
+static cupool_status show_reports(const struct request *request)
 {
-    for (char **path = request->inputs; *path; path++) {
-        cupool_status status = read_input(request, *path);
-        if (status != CUPOOL_OK)
-            return status;
-    }
-    if (request->spread.reports == 0)
-        return show_traces(request);
+    if (request->a_trace)
+        return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
+                           "%s is a trace and %s is a JSON report; give either traces or reports",
+                           request->a_trace, request->a_report);
     if (request->html || request->perfetto)
         return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
                            "%s needs a trace, and %s is a JSON report; record one with cupool run "
                            "--trace",
-                           request->html ? "--html" : "--perfetto", request->inputs[0]);
+                           request->html ? "--html" : "--perfetto", request->a_report);
     spread_print(stdout, &request->spread);
     return CUPOOL_OK;
+}
+
+/* One rank's bad file must not hide all the others. */
+static cupool_status show(struct request *request)
+{
+    size_t count = 0;
+    size_t skipped = 0;
+    for (; request->inputs[count]; count++) {
+        cupool_status status = read_input(request, request->inputs[count]);
+        if (status == CUPOOL_OK)
+            continue;
+        if (!request->inputs[1])
+            return status;
+        message("skipped: %s", cupool_error_message());
+        skipped++;
+    }
+    cupool_status status = request->a_report  ? show_reports(request)
+                           : request->a_trace ? show_traces(request)
+                                              : CUPOOL_OK;
+    if (status != CUPOOL_OK || skipped == 0)
+        return status;
+    /* The warnings have scrolled away by now. */
+    fflush(stdout);
+    return cupool_fail(CUPOOL_ERROR_FILE, "%zu of the %zu files could not be used", skipped, count);
 }
 
 static void *allocate_for_json(size_t size)
@@ -170,6 +232,7 @@ int run_report(int count, char **arguments)
     progress_hide();
     if (status != CUPOOL_OK)
         message("%s", cupool_error_message());
+    dictionary_clear(&request.files);
     analysis_clear(&request.analysis);
     return (int)status;
 }

@@ -36,24 +36,30 @@ int become(char **command)
     return cause == ENOENT ? RUN_NOT_FOUND : RUN_NOT_RUNNABLE;
 }
 
+cupool_status prepare_to_run(char **arguments, bool *wants_help)
+{
+    cupool_status status = settings_apply(arguments, FLAGS_FIRST, wants_help);
+    if (status != CUPOOL_OK || *wants_help)
+        return status;
+    if (!arguments[1])
+        return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
+                           "a COMMAND is needed; try cupool %s --help", arguments[0]);
+    return preload_add();
+}
+
 int run_program(int count, char **arguments)
 {
     (void)count;
-    char **command;
-    if (settings_apply(arguments + 1, &command) != CUPOOL_OK)
+    bool wants_help;
+    if (prepare_to_run(arguments, &wants_help) != CUPOOL_OK)
         return refuse_to_run(cupool_error_message());
-    if (!command) {
+    if (wants_help) {
         fputs(help, stdout);
         settings_print(stdout);
         return 0;
     }
-    if (!*command)
-        return refuse_to_run("a COMMAND is needed; try cupool run --help");
-    if (preload_add() != CUPOOL_OK)
-        return refuse_to_run(cupool_error_message());
-
     /* With no process in between, signals and the exit status are the command's own. */
-    return become(command);
+    return become(arguments + 1);
 }
 
 int run_options(int count, char **arguments)

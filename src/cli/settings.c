@@ -1,6 +1,5 @@
 #include "cli/settings.h"
 
-#include "cli/commands.h"
 #include "options/options.h"
 #include "os/quote.h"
 
@@ -22,17 +21,6 @@ static struct flag flag_of(const struct option_row *row)
     return flag;
 }
 
-/* Unlike getopt_long it takes no abbreviation, which a later option could make ambiguous. */
-static const struct option_row *row_for(const char *word, size_t length)
-{
-    for (const struct option_row *row = option_table; row->name; row++) {
-        struct flag flag = flag_of(row);
-        if (strlen(flag.text) == length && memcmp(flag.text, word, length) == 0)
-            return row;
-    }
-    return NULL;
-}
-
 static cupool_status check(const struct option_row *row, const char *name, const char *value)
 {
     struct options unused;
@@ -42,46 +30,36 @@ static cupool_status check(const struct option_row *row, const char *name, const
                : cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "%s%s", name, fault.text);
 }
 
-/* Moves `words` past the flag and its value. */
-static cupool_status apply_flag(char ***words)
+static cupool_status apply(const struct option_row *row, const char *value)
 {
-    const char *word = *(*words)++;
-    size_t length = strcspn(word, "=");
-    const struct option_row *row = row_for(word, length);
-    if (!row)
-        return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
-                           "there is no option %.*s; `cupool options` lists them", (int)length,
-                           word);
-    const char *value = word[length] ? word + length + 1 : *(*words)++;
-    if (!value || (!word[length] && strncmp(value, "--", 2) == 0))
-        return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "a value must follow %s", word);
-    cupool_status status = check(row, flag_of(row).text, value);
-    if (status == CUPOOL_OK && setenv(row->name, value, 1) != 0)
+    if (!value)
+        return check(row, row->name, getenv(row->name));
+    if (setenv(row->name, value, true) != 0)
         return cupool_fail(CUPOOL_ERROR_OUT_OF_MEMORY, "%s: %s", row->name, strerror(errno));
-    return status;
+    return check(row, flag_of(row).text, value);
 }
 
-cupool_status settings_apply(char **words, char ***command)
+cupool_status settings_apply(char **arguments, enum flag_place place, bool *help)
 {
-    *command = NULL;
-    cupool_status status = CUPOOL_OK;
-    while (status == CUPOOL_OK && *words && **words == '-') {
-        if (asks_for_help(*words))
-            return CUPOOL_OK;
-        if (strcmp(*words, "--") == 0) {
-            words++;
-            break;
-        }
-        status = apply_flag(&words);
+    size_t count = options_count();
+    struct flag names[count];
+    const char *values[count];
+    struct known_flag flags[count + 1];
+    for (size_t i = 0; i < count; i++) {
+        names[i] = flag_of(&option_table[i]);
+        values[i] = NULL;
+        flags[i] = (struct known_flag){names[i].text, .value = &values[i], .may_be_empty = true};
     }
-    for (const struct option_row *row = option_table; status == CUPOOL_OK && row->name; row++)
-        status = check(row, row->name, getenv(row->name));
-    *command = words;
+    flags[count] = (struct known_flag){0};
+    cupool_status status = flags_parse(arguments, flags, place, help);
+    for (size_t i = 0; status == CUPOOL_OK && !*help && i < count; i++)
+        status = apply(&option_table[i], values[i]);
     return status;
 }
 
 void settings_print(FILE *out)
 {
+    options_check_names();
     for (const struct option_row *row = option_table; row->name; row++) {
         fprintf(out, "%s%s, %s\n    %s\n    Try %s. The default is %s.\n",
                 row == option_table ? "" : "\n", flag_of(row).text, row->name, row->help,

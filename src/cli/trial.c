@@ -1,152 +1,157 @@
 #include "cli/trial.h"
 
-#include "analysis/storage.h"
 #include "cli/commands.h"
+#include "cli/spool.h"
 #include "options/options.h"
 #include "os/message.h"
 #include "os/units.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <jansson.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A process that ends with this one. */
-static pid_t fork_bound(int last_signal)
+enum { PATIENCE_MS = 2000 };
+
+static struct {
+    int descriptor;
+    int stop; /* the signal that has asked for it, or 0 */
+    sigset_t inherited_mask;
+    sighandler_t inherited_for_children;
+} signals;
+
+void trials_begin(void)
 {
-    pid_t child = fork();
-    if (child == 0)
-        prctl(PR_SET_PDEATHSIG, last_signal);
-    return child;
+    /* A file of ours would otherwise take a closed stream's number. It is closed again at exec. */
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+    /* While it is ignored, the kernel throws exit statuses away. */
+    signals.inherited_for_children = signal(SIGCHLD, SIG_DFL);
+    static const int wanted[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++) {
+        struct sigaction action;
+        if (sigaction(wanted[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&set, wanted[i]);
+    }
+    sigprocmask(SIG_BLOCK, &set, &signals.inherited_mask);
+    signals.descriptor = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-/* Passes on what earlier trials have read, and then more, which it keeps for later ones. */
-static void pump(int spool, int to)
+void trials_end(void)
 {
-    char buffer[1 << 16];
-    ssize_t count;
-    for (off_t at = 0; (count = pread(spool, buffer, sizeof buffer, at)) > 0; at += count)
-        write_all(to, buffer, (size_t)count);
-    sigset_t term;
-    sigemptyset(&term);
-    sigaddset(&term, SIGTERM);
-    /* It may be stopped only while it holds no bytes that the spool lacks. */
-    while (poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1) > 0) {
-        sigprocmask(SIG_BLOCK, &term, NULL);
-        count = read(STDIN_FILENO, buffer, sizeof buffer);
-        if (count <= 0 || write_all(spool, buffer, (size_t)count) != 0)
-            return;
-        sigprocmask(SIG_UNBLOCK, &term, NULL);
-        if (write_all(to, buffer, (size_t)count) != 0)
-            return;
+    sigprocmask(SIG_SETMASK, &signals.inherited_mask, NULL);
+    if (signals.stop)
+        raise(signals.stop);
+}
+
+static void take_signals(pid_t running)
+{
+    for (struct signalfd_siginfo info; read(signals.descriptor, &info, sizeof info) > 0;) {
+        if (info.ssi_signo == SIGCHLD)
+            continue;
+        signals.stop = (int)info.ssi_signo;
+        /* A terminal's keys have signalled the command too. */
+        bool typed = info.ssi_code == SI_KERNEL && signals.stop != SIGHUP;
+        if (running > 0 && !typed)
+            kill(running, signals.stop);
     }
 }
 
-/* Returns the descriptor to read from, and sets `pumper` if that is a new one. */
-static int repeat_input(pid_t *pumper)
+bool trials_were_stopped(void)
 {
-    static off_t start = -1;
-    static int spool = -1;
-    start = start < 0 ? lseek(STDIN_FILENO, 0, SEEK_CUR) : lseek(STDIN_FILENO, start, SEEK_SET);
-    if (start >= 0 || isatty(STDIN_FILENO))
-        return STDIN_FILENO;
-
-    spool = spool < 0 ? memfd_create("input", MFD_CLOEXEC) : spool;
-    int ends[2];
-    if (spool < 0 || pipe2(ends, O_CLOEXEC) != 0)
-        return -1;
-    *pumper = fork_bound(SIGTERM);
-    if (*pumper == 0) {
-        signal(SIGTERM, SIG_DFL);
-        close(ends[0]);
-        pump(spool, ends[1]);
-        _exit(0);
-    }
-    close(ends[1]);
-    return *pumper > 0 ? ends[0] : -1;
+    take_signals(0);
+    return signals.stop != 0;
 }
 
-static void set_options(const char *folder, bool pooling)
+static int start(const struct trial *trial, char **command, int input, int output)
 {
-    for (const struct option_row *row = option_table; !pooling && row->name; row++)
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    signal(SIGCHLD, signals.inherited_for_children);
+    sigprocmask(SIG_SETMASK, &signals.inherited_mask, NULL);
+    dup2(input, STDIN_FILENO);
+    dup2(output, STDOUT_FILENO);
+
+    for (const struct option_row *row = option_table; !trial->pooling && row->name; row++)
         unsetenv(row->name);
-    if (!pooling)
+    if (!trial->pooling)
         setenv("CUPOOL_POOLS", "none", true);
     setenv("CUPOOL_TIME_CALLS", "on", true);
-    setenv("CUPOOL_STATS", storage_print("%s/%%h-%%p.json", folder), true);
+    setenv("CUPOOL_STATS", trial->reports, true);
+    return become(command);
 }
 
-static uint64_t count_at(const json_t *pool, const char *key)
+/* Closes `from` at its end, or after an error, whose errno value it returns. */
+static int copy_some(int *from, int to)
 {
-    return (uint64_t)json_integer_value(json_object_get(pool, key));
-}
-
-static void add_report(struct trial *trial, const json_t *report)
-{
-    trial->reports++;
-    trial->call_seconds += json_number_value(json_object_get(report, "call_seconds"));
-    const json_t *pools = json_object_get(report, "pools");
-    for (size_t i = 0; i < json_array_size(pools); i++) {
-        const json_t *pool = json_array_get(pools, i);
-        bool pinned = json_is_null(json_object_get(pool, "device"));
-        trial->allocations += count_at(pool, "allocations");
-        trial->hits += count_at(pool, "hits");
-        trial->peak_live[pinned] += count_at(pool, "peak_bytes");
-        trial->peak_reserved[pinned] += count_at(pool, "peak_reserved_bytes");
+    char buffer[1 << 16];
+    ssize_t count = read(*from, buffer, sizeof buffer);
+    int error = count < 0 ? errno : write_all(to, buffer, (size_t)count);
+    if (count == 0 || error) {
+        close(*from);
+        *from = -1;
     }
+    return error;
 }
 
-static void collect_reports(struct trial *trial, const char *folder)
+/* The output comes through a pipe, since a command may not notice that its disk is full. */
+static int follow(struct trial *trial, pid_t child, int from, int to, uint64_t began)
 {
-    DIR *listing = opendir(folder);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        const char *dot = strrchr(entry->d_name, '.');
-        if (!dot || strcmp(dot, ".json") != 0)
-            continue;
-        char *path = storage_print("%s/%s", folder, entry->d_name);
-        json_t *report = json_load_file(path, 0, NULL);
-        if (report)
-            add_report(trial, report);
-        json_decref(report);
-        unlink(path);
-        free(path);
+    struct pollfd sources[] = {{from, POLLIN, 0}, {signals.descriptor, POLLIN, 0}};
+    int error = 0;
+    bool has_explained = false;
+    while (child > 0 || (sources[0].fd >= 0 && !signals.stop)) {
+        if (poll(sources, 2, child > 0 || has_explained ? -1 : PATIENCE_MS) == 0) {
+            message("the command has ended; waiting for a process that still has its stdout");
+            has_explained = true;
+        }
+        if (sources[0].revents)
+            error = copy_some(&sources[0].fd, to);
+        if (sources[0].revents && error && child > 0)
+            kill(child, SIGTERM);
+        take_signals(child);
+        if (child > 0 && waitpid(child, &trial->status, WNOHANG) != 0) {
+            trial->wall_time = read_clock(CLOCK_MONOTONIC) - began;
+            child = 0;
+        }
     }
-    if (listing)
-        closedir(listing);
+    return error;
 }
 
-cupool_status trial_run(char **command, const char *folder, bool pooling, struct trial *trial)
+cupool_status trial_run(struct trial *trial, char **command)
 {
-    *trial = (struct trial){
-        .output = storage_print("%s/%s.txt", folder, pooling ? "with-pooling" : "without-pooling")};
-    pid_t pumper = 0;
-    int input = repeat_input(&pumper);
-    int output = open(trial->output, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    int file = open(trial->output, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    struct feed feed;
+    int ends[2];
+    bool ready =
+        file >= 0 && signals.descriptor >= 0 && spool_open(&feed) && pipe2(ends, O_CLOEXEC) == 0;
     uint64_t began = read_clock(CLOCK_MONOTONIC);
-    pid_t child = input >= 0 && output >= 0 ? fork_bound(SIGTERM) : -1;
+    pid_t child = ready ? fork() : -1;
     if (child < 0)
         return cupool_fail(CUPOOL_ERROR_FILE, "can't start %s: %s", command[0], strerror(errno));
-    if (child == 0) {
-        dup2(input, STDIN_FILENO);
-        dup2(output, STDOUT_FILENO);
-        set_options(folder, pooling);
-        _exit(become(command));
-    }
-    close(output);
-    waitpid(child, &trial->status, 0);
-    trial->wall_time = read_clock(CLOCK_MONOTONIC) - began;
-    if (pumper > 0) {
-        close(input);
-        kill(pumper, SIGTERM);
-        waitpid(pumper, NULL, 0);
-    }
-    collect_reports(trial, folder);
+    if (child == 0)
+        _exit(start(trial, command, feed.descriptor, ends[1]));
+
+    close(ends[1]);
+    int error = follow(trial, child, ends[0], file, began);
+    int input_error = spool_close(feed);
+    if (close(file) != 0 && !error)
+        error = errno;
+    if (error)
+        return cupool_fail(CUPOOL_ERROR_FILE,
+                           "can't keep the output in %s: %s; set TMPDIR to a folder with room",
+                           trial->output, strerror(error));
+    if (input_error)
+        return cupool_fail(CUPOOL_ERROR_FILE,
+                           "can't keep the input for both runs: %s; give it as a file",
+                           strerror(input_error));
     return CUPOOL_OK;
 }

@@ -4,21 +4,24 @@
 #include "cupool/status.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 struct trial {
-    char *output; /* the file that has its stdout */
-    int status;   /* as from waitpid */
-    uint64_t wall_time;
+    /* Set by the caller. Without `pooling`, the CUPOOL_* variables are ignored. */
+    bool pooling;
+    char *output;  /* the file for its stdout */
+    char *reports; /* the value for CUPOOL_STATS */
 
-    /* Summed over its processes' reports. */
-    size_t reports;
-    double call_seconds;
-    uint64_t allocations, hits;
-    uint64_t peak_live[2], peak_reserved[2]; /* on GPUs, and pinned */
+    int status; /* as from waitpid */
+    uint64_t wall_time;
 };
 
-/* Every trial gets the same standard input. `folder` keeps the trial's files; the reports are gone
- * afterwards. Without `pooling`, the CUPOOL_* variables are ignored. */
-cupool_status trial_run(char **command, const char *folder, bool pooling, struct trial *trial);
+/* Between these two, a signal that would end this process goes to the running command instead, and
+ * no further trial starts. The second then ends the process by that signal, so the caller has had
+ * time to remove its files. */
+void trials_begin(void);
+void trials_end(void);
+bool trials_were_stopped(void);
+
+/* Every trial gets the same standard input. It fails if any input or output was lost. */
+cupool_status trial_run(struct trial *trial, char **command);

@@ -1,14 +1,15 @@
 /* cupool where MODULE+0xOFFSET[,0xOFFSET...] ... */
 #include "analysis/document.h"
 #include "analysis/place.h"
-#include "analysis/progress.h"
 #include "analysis/storage.h"
 #include "analysis/terminal.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "os/message.h"
+#include "reader/progress.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 
 static const char help[] =
@@ -47,10 +48,14 @@ static cupool_status show(struct symbols *symbols, struct stack *stack)
     json_t *notes = document_notes(symbols);
     progress_hide();
     bool any_file = false;
-    FOR_EACH_VALUE (struct module, module, &symbols->modules)
-        any_file |= module->binary != NULL;
-
     cupool_status status = CUPOOL_OK;
+    FOR_EACH_VALUE (struct module, module, &symbols->modules) {
+        any_file |= module->binary != NULL;
+        if (module->lacks_an_offset)
+            status = cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
+                                 "an offset is outside %s; give the build that ran", module->name);
+    }
+
     if (any_file || json_array_size(notes) == 0) {
         terminal_place(stdout, place, true, 2);
         terminal_notes(stdout, notes);
@@ -82,14 +87,11 @@ int run_where(int count, char **arguments)
 {
     (void)count;
     struct symbols symbols = {0};
-    bool wants_help = false;
-    const struct known_flag flags[] = {
-        {"--sysroot", .value = &symbols.sysroot},
-        {"--help", .present = &wants_help},
-        {"-h", .present = &wants_help},
-        {0},
-    };
-    cupool_status status = flags_parse(arguments, flags);
+    char sysroot[PATH_MAX];
+    bool wants_help;
+    const struct known_flag flags[] = {{"--sysroot", .value = &symbols.sysroot, .path = sysroot},
+                                       {0}};
+    cupool_status status = flags_parse(arguments, flags, FLAGS_ANYWHERE, &wants_help);
     if (status == CUPOOL_OK && wants_help)
         fputs(help, stdout);
     else if (status == CUPOOL_OK)

@@ -91,12 +91,25 @@ static void check_name(const char *variable)
             nearest);
 }
 
+void options_check_names(void)
+{
+    for (char **variable = environ; variable && *variable; variable++)
+        check_name(*variable);
+}
+
+size_t options_count(void)
+{
+    size_t count = 0;
+    while (option_table[count].name)
+        count++;
+    return count;
+}
+
 void options_read(struct options *options)
 {
     struct option_fault fault;
     for (const struct option_row *row = option_table; row->name; row++)
         if (!option_parse(row, getenv(row->name), options, &fault))
             message("%s%s; using %s", row->name, fault.text, row->preset);
-    for (char **variable = environ; variable && *variable; variable++)
-        check_name(*variable);
+    options_check_names();
 }

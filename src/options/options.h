@@ -62,6 +62,7 @@ struct option_row {
 
 /* Ends with a row that has no name. */
 extern const struct option_row option_table[];
+size_t options_count(void);
 
 /* What is wrong with a value, to follow the option's name. */
 struct option_fault {
@@ -71,6 +72,9 @@ struct option_fault {
 /* Sets the row's field from a value as it was typed. NULL, or a bad value, gives the default. */
 bool option_parse(const struct option_row *row, const char *value, struct options *options,
                   struct option_fault *fault);
+
+/* Gives a line on stderr for each CUPOOL_* variable that is no option. */
+void options_check_names(void);
 
 /* Fills `options` from the environment. A bad value or an unknown name costs a line on stderr. */
 void options_read(struct options *options);

@@ -23,7 +23,6 @@ static struct card {
     struct arena *chunks;
 } cards[STAND_IN_DEVICES];
 
-static struct allocation *allocations;
 static void *by_range;
 
 static int compare_ranges(const void *left, const void *right)
@@ -94,7 +93,7 @@ uintptr_t card_allocate(size_t size, bool on_card)
         free(allocation);
         return 0;
     }
-    DL_APPEND(allocations, allocation);
+    DL_APPEND(allocation->context->allocations, allocation);
     card->used += footprint;
     return allocation->address;
 }
@@ -111,7 +110,8 @@ static void release(struct allocation *allocation)
         free(chunk);
     }
     tdelete(allocation, &by_range, compare_ranges);
-    DL_DELETE(allocations, allocation); // NOLINT(clang-analyzer-core.NullDereference): it is listed
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is listed
+    DL_DELETE(allocation->context->allocations, allocation);
     free(allocation);
 }
 
@@ -128,9 +128,8 @@ void card_free_all(CUcontext context)
 {
     struct allocation *allocation;
     struct allocation *following;
-    DL_FOREACH_SAFE (allocations, allocation, following)
-        if (allocation->context == context)
-            release(allocation);
+    DL_FOREACH_SAFE (context->allocations, allocation, following)
+        release(allocation);
 }
 
 size_t card_used(int device)

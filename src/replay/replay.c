@@ -15,6 +15,7 @@
 struct replayed_context {
     UT_hash_handle hh;
     struct CUctx_st context;
+    struct replayed_block *blocks;
 };
 
 struct replayed_pool {
@@ -22,12 +23,13 @@ struct replayed_pool {
     uint64_t number;
     enum kind kind;
     unsigned flags;
-    CUcontext context;      /* NULL for calls that no pool of cupool's has served */
-    struct stats *recorded; /* NULL for a kind that isn't replayed */
+    struct replayed_context *home; /* NULL for calls that no pool of cupool's has served */
+    struct stats *recorded;        /* NULL for a kind that isn't replayed */
 };
 
 struct replayed_block {
     UT_hash_handle hh;
+    struct replayed_block *prev, *next; /* of its context */
     uint64_t recorded_address;
     uintptr_t address;
     const struct replayed_pool *pool;
@@ -50,11 +52,24 @@ static void *zeroed(size_t size)
 
 static void adopt_setting(struct trace_text name, struct trace_text value)
 {
-    char text[TRACE_TEXT_LIMIT + 1];
-    *(char *)mempcpy(text, value.bytes, value.length) = '\0';
-    for (const struct option_row *row = option_table; row->name; row++)
-        if (strlen(row->name) == name.length && memcmp(row->name, name.bytes, name.length) == 0)
-            setenv(row->name, text, false);
+    for (const struct option_row *row = option_table; !started && row->name; row++) {
+        char **recorded = &result.settings[row - option_table].recorded;
+        if (*recorded || strlen(row->name) != name.length ||
+            memcmp(row->name, name.bytes, name.length) != 0)
+            continue;
+        *recorded = memcpy(zeroed(value.length + 1), value.bytes, value.length);
+        setenv(row->name, *recorded, false);
+    }
+}
+
+static bool mean_the_same(const struct option_row *row, const char *a, const char *b)
+{
+    struct options *both = zeroed(2 * sizeof *both);
+    option_parse(row, a, &both[0], &(struct option_fault){0});
+    option_parse(row, b, &both[1], &(struct option_fault){0});
+    bool same = memcmp((char *)&both[0], (char *)&both[1], sizeof *both) == 0;
+    free(both);
+    return same;
 }
 
 static void start(void)
@@ -63,8 +78,11 @@ static void start(void)
         return;
     started = true;
     /* A recorded value that is bad gave the default then too. */
-    for (const struct option_row *row = option_table; row->name; row++)
+    for (const struct option_row *row = option_table; row->name; row++) {
+        struct setting *setting = &result.settings[row - option_table];
+        setting->differs = !mean_the_same(row, setting->recorded, getenv(row->name));
         option_parse(row, getenv(row->name), &result.options, &(struct option_fault){0});
+    }
     /* These would touch memory, and change no count. */
     result.options.fill = FILL_NONE;
     result.options.pin = PIN_DRIVER;
@@ -90,25 +108,25 @@ static struct comparison *comparison_for(enum kind kind, int device)
     return found;
 }
 
-static CUcontext find_context(uint64_t id)
+static struct replayed_context *find_context(uint64_t id)
 {
     struct replayed_context *found;
     HASH_FIND(hh, contexts, &id, sizeof id, found);
-    return found ? &found->context : NULL;
+    return found;
 }
 
-static CUcontext context_of(const struct trace_record *record)
+static struct replayed_context *context_of(const struct trace_record *record)
 {
-    CUcontext known = find_context(record->pool.context);
+    struct replayed_context *known = find_context(record->pool.context);
     if (known)
         return known;
     int device = (int)record->pool.contexts_device;
     struct replayed_context *added = zeroed(sizeof *added);
-    added->context = (struct CUctx_st){record->pool.context, device};
+    added->context = (struct CUctx_st){.id = record->pool.context, .device = device};
     HASH_ADD(hh, contexts, context.id, sizeof(uint64_t), added);
     if (stand_in.memory[device] == 0)
         stand_in.memory[device] = record->pool.contexts_memory;
-    return &added->context;
+    return added;
 }
 
 static bool is_plausible(const struct trace_record *record)
@@ -129,7 +147,7 @@ static void add_pool(const struct trace_record *record)
         return;
     pool->kind = (enum kind)record->pool.kind;
     pool->flags = (unsigned)record->pool.flags;
-    pool->context = record->pool.context != 0 ? context_of(record) : NULL;
+    pool->home = record->pool.context != 0 ? context_of(record) : NULL;
     pool->recorded = &comparison_for(pool->kind, record->pool.device)->recorded;
     if (pool->kind == KIND_PINNED)
         heap_set_host_memory(record->pool.memory);
@@ -145,6 +163,7 @@ static struct replayed_block *block_at(uint64_t recorded_address)
 static void forget(struct replayed_block *block)
 {
     HASH_DELETE(hh, blocks, block);
+    DL_DELETE(block->pool->home->blocks, block);
     free(block);
 }
 
@@ -152,7 +171,7 @@ static void free_block(struct replayed_block *block, uint64_t manner)
 {
     if (!block)
         return;
-    stand_in.current = block->pool->context;
+    stand_in.current = &block->pool->home->context;
     if (manner == MANNER_NOT_REUSABLE)
         heap_look_up(block->address, INTENT_IDENTIFY, &(struct extent){0});
     if (manner == MANNER_ON_STREAM && block->pool->kind == KIND_DEVICE)
@@ -164,14 +183,14 @@ static void free_block(struct replayed_block *block, uint64_t manner)
 
 static void allocate(const struct replayed_pool *pool, const struct trace_event *event)
 {
-    if (!pool->context || !heap_serves(pool->kind, pool->flags, event->size))
+    if (!pool->home || !heap_serves(pool->kind, pool->flags, event->size))
         return;
     free_block(block_at(event->address), MANNER_NOT_REUSABLE);
     bool was_hit = event->detail == OUTCOME_HIT;
     pool->recorded->allocations++;
     pool->recorded->hits += was_hit;
 
-    stand_in.current = pool->context;
+    stand_in.current = &pool->home->context;
     stand_in.address = was_hit || diverged ? 0 : event->address;
     stand_in.busy = event->detail == OUTCOME_MISS_WHILE_BUSY;
     /* No setting pools these. To the heap, a green context's look like those in a capture. */
@@ -190,18 +209,18 @@ static void allocate(const struct replayed_pool *pool, const struct trace_event 
     *block = (struct replayed_block){
         .recorded_address = event->address, .address = address, .pool = pool};
     HASH_ADD(hh, blocks, recorded_address, sizeof event->address, block);
+    DL_APPEND(pool->home->blocks, block);
 }
 
-static void reset(CUcontext context)
+static void reset(struct replayed_context *home)
 {
-    if (!context)
+    if (!home)
         return;
-    heap_destroy_context(context, stand_in_destroy);
+    heap_destroy_context(&home->context, stand_in_destroy);
     struct replayed_block *block;
     struct replayed_block *following;
-    HASH_ITER (hh, blocks, block, following)
-        if (block->pool->context == context)
-            forget(block);
+    DL_FOREACH_SAFE (home->blocks, block, following)
+        forget(block);
 }
 
 static void flush(const struct trace_event *event)
@@ -257,6 +276,7 @@ static void play(enum record_type type, const struct trace_event *event)
 
 cupool_status replay_trace(struct reader *reader, const struct replay_result **out)
 {
+    result.settings = zeroed(options_count() * sizeof *result.settings);
     for (struct trace_record record; reader_next(reader, &record);) {
         if (record.type == RECORD_SETTING) {
             adopt_setting(record.setting.name, record.setting.value);

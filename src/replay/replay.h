@@ -1,8 +1,8 @@
 /* Runs a trace through the heap, on a stand-in for the driver. A process can do so once. */
 #pragma once
 
-#include "analysis/reader.h"
 #include "options/options.h"
+#include "reader/reader.h"
 #include "stats/stats.h"
 
 /* One kind on one device. Only the counters that a replay can tell are set in `recorded`. */
@@ -11,7 +11,13 @@ struct comparison {
     struct stats recorded, replayed;
 };
 
+struct setting {
+    char *recorded; /* NULL if it wasn't set */
+    bool differs;   /* in meaning, from the replay's */
+};
+
 struct replay_result {
+    struct setting *settings; /* one for each row of option_table */
     struct comparison *comparisons;
     struct options options;
     bool had_async, had_threads;

@@ -15,6 +15,11 @@ static CUresult do_nothing(void)
     return CUDA_SUCCESS;
 }
 
+static CUresult refuse(void)
+{
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 static CUresult get_current(CUcontext *context)
 {
     *context = stand_in.current;
@@ -146,12 +151,21 @@ static void *look_up(void *library, const char *name)
         {"cuEventCreate", create_event},
         {"cuEventQuery", query_event},
         {"cuStreamIsCapturing", is_capturing},
+        /* No work ever runs here, so there is none to order or to wait for. */
+        {"cuCtxSynchronize", do_nothing},
+        {"cuCtxRecordEvent", do_nothing},
+        {"cuEventRecord", do_nothing},
+        {"cuEventSynchronize", do_nothing},
+        {"cuEventDestroy_v2", do_nothing},
+        {"cuStreamSynchronize", do_nothing},
+        {"cuStreamWaitEvent", do_nothing},
+        {"cuThreadExchangeStreamCaptureMode", do_nothing},
     };
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++)
         if (strcmp(functions[i].name, name) == 0)
             return functions[i].function;
-    /* Of the others, a replay reaches only waits and settings, which give nothing back. */
-    return do_nothing;
+    /* A success would have the heap use results that nothing has set. */
+    return refuse;
 }
 
 void stand_in_install(void)

@@ -11,6 +11,7 @@ enum { STAND_IN_DEVICES = 256 };
 struct CUctx_st {
     uint64_t id;
     int device;
+    struct allocation *allocations; /* card.c's */
 };
 
 /* What the caller sets ahead of a call into the heap. */

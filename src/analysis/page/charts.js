@@ -2,6 +2,10 @@
 
 const PALETTE = ["#2f6fed", "#e8833a", "#1fa187", "#c94f9b", "#8a63d2", "#b59a12", "#d94848", "#2aa3c7"];
 
+// Where there are more lines than colours, those with the highest peaks are named and the rest are grey.
+const isCrowded = (lines) => lines.length > PALETTE.length;
+const namedOf = (lines) => (isCrowded(lines) ? 4 : lines.length);
+
 function datasetsOf(lines, several) {
   return lines.flatMap(({process, memory}, i) => {
     const points = (column) => {
@@ -10,7 +14,7 @@ function datasetsOf(lines, several) {
       return steps.map((step) => ({x: process.delay + step[0], y: step[column]}));
     };
     const alone = lines.length === 1;
-    const own = alone ? colour("--live") : PALETTE[i % PALETTE.length];
+    const own = alone ? colour("--live") : i < namedOf(lines) ? PALETTE[i] : colour("--reserved");
     const name = several ? `${process.label}, ${memory.name}` : memory.name;
     const reserved = alone ? colour("--reserved") : own;
     return [
@@ -54,7 +58,8 @@ function drawChart(canvas, lines, several, end) {
       },
       plugins: {
         legend: {align: "end", labels: {boxWidth: 10, boxHeight: 10,
-                 filter: (item) => lines.length === 1 || item.datasetIndex % 2 === 0},
+                 filter: (item) => lines.length === 1 ||
+                   (item.datasetIndex % 2 === 0 && item.datasetIndex < 2 * namedOf(lines))},
                  onClick(event, {datasetIndex, hidden}, {chart}) {
                    chart.setDatasetVisibility(datasetIndex, hidden);
                    if (lines.length > 1) chart.setDatasetVisibility(datasetIndex + 1, hidden);
@@ -96,7 +101,8 @@ function showCharts(parent, processes) {
   const all = processes.flatMap((process) => process.memories.map((memory) => ({process, memory})));
   const kinds = ["device", "pinned", "managed", "async"]
     .map((kind) => all.filter(({memory}) => memory.kind === kind))
-    .filter((lines) => lines.length > 0);
+    .filter((lines) => lines.length > 0)
+    .map((lines) => (isCrowded(lines) ? lines.sort((a, b) => b.memory.peak - a.memory.peak) : lines));
   if (kinds.length === 0) return;
 
   const charts = [];
@@ -114,7 +120,8 @@ function showCharts(parent, processes) {
     const {name, kind} = lines[0].memory;
     const plot = make("div", {className: "plot"}, make("canvas", {role: "img", ariaLabel: `${kind} memory over time`}));
     const hint = `${lines.length > 1 ? "Solid is live, and dashed is reserved. " : ""}Drag to zoom; double-click to go back.`;
-    const title = `Over time: ${lines.length > 1 ? kind : name}`;
+    const named = isCrowded(lines) ? ` (the ${namedOf(lines)} highest of ${lines.length} are named)` : "";
+    const title = `Over time: ${lines.length > 1 ? kind : name}${named}`;
     (lines === main ? first : rest).append(card("", heading(title, lines === main && soft(hint)), plot));
     if (lines !== main) plot.style.height = "160px";
     return plot;

@@ -50,7 +50,7 @@ function figuresOf(processes) {
            `in ${plural(sum(all, "liveBlocks"), "block")}`));
 }
 
-function showPage({processes, summary, notes}) {
+function showPage({about: aboutAll, verdict, processes, summary, notes}) {
   const main = document.querySelector("main");
   const several = processes.length > 1;
   const about = (process) => [process.about, ...process.settings].join(" \u00b7 ");
@@ -59,7 +59,8 @@ function showPage({processes, summary, notes}) {
   append(
     make("p", {className: "brand"}, "cupool report"),
     make("h1", {}, processes[0].command),
-    soft(several ? `${processes.length} processes` : about(processes[0])),
+    soft(several ? aboutAll : about(processes[0])),
+    verdict && card("", make("p", {}, verdict)),
     processes.map(({warning}) => warning && card("warning", make("p", {}, warning))),
     processes.flatMap(({label, findings}) => findings.map((each) => findingCard(each, several ? `${label}: ` : ""))),
     figuresOf(processes));

@@ -1,4 +1,4 @@
-#include "analysis/progress.h"
+#include "reader/progress.h"
 
 #include <stdarg.h>
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 /* Reads a trace from front to back, one record at a time, in constant memory. The file may be a
- * pipe.
+ * pipe. A long one shows its progress on a terminal, until the reader is closed.
  *
  * What comes out is well formed: the process is first, and every pool and stack that an event names
  * has been defined. Records of unknown types are skipped. A field that lists values, such as a kind

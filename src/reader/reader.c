@@ -1,12 +1,16 @@
-#include "analysis/reader.h"
+#include "reader/reader.h"
+
+#include "os/sizes.h"
+#include "reader/progress.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-enum { NUMBER_LIMIT = 10, BUFFER_SIZE = 4 * TRACE_RECORD_LIMIT };
+enum { NUMBER_LIMIT = 10, BUFFER_SIZE = 4 * TRACE_RECORD_LIMIT, RECORDS_PER_PROGRESS = 1 << 18 };
 
 struct reader {
     FILE *file;
@@ -14,7 +18,7 @@ struct reader {
     enum trace_state state;
     int read_error;
     bool has_process;
-    uint64_t time, pool_count, stack_count;
+    uint64_t time, record_count, pool_count, stack_count;
     uint64_t record_offset, buffer_offset;
     size_t next, end;
     uint64_t frames[TRACE_FRAME_LIMIT];
@@ -270,8 +274,20 @@ static bool take_record(struct reader *reader, struct cursor *body)
     return true;
 }
 
+static void show_progress(const struct reader *reader)
+{
+    struct stat status;
+    if (fstat(fileno(reader->file), &status) == 0 && status.st_size > 0)
+        progress_show("%.0f%% of %s",
+                      100.0 * (double)reader->record_offset / (double)status.st_size, reader->name);
+    else
+        progress_show("%s of %s", bytes_text(reader->record_offset).text, reader->name);
+}
+
 bool reader_next(struct reader *reader, struct trace_record *record)
 {
+    if (++reader->record_count % RECORDS_PER_PROGRESS == 0)
+        show_progress(reader);
     while (reader->state == TRACE_READING) {
         struct cursor body;
         if (!take_record(reader, &body)) {
@@ -296,6 +312,30 @@ bool reader_next(struct reader *reader, struct trace_record *record)
     return false;
 }
 
+static const char *hint_for(const unsigned char *start, size_t size)
+{
+    static const struct {
+        const char *start, *hint;
+    } others[] = {
+        {"\x1f\x8b", "it is compressed; give <(zcat FILE) in its place"},
+        {"\x28\xb5\x2f\xfd", "it is compressed; give <(zstdcat FILE) in its place"},
+        {"\xfd"
+         "7zXZ",
+         "it is compressed; give <(xzcat FILE) in its place"},
+        {"\x89"
+         "cupool\r",
+         "its line ends were converted; copy it again, as binary"},
+        {"cupool: ", "it is a text report; record a trace with cupool run --trace, or a JSON "
+                     "report with --stats NAME.json"},
+        {"{", "it is JSON; record a trace with cupool run --trace"},
+    };
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        if (size >= strlen(others[i].start) &&
+            memcmp(start, others[i].start, strlen(others[i].start)) == 0)
+            return others[i].hint;
+    return "it lacks the signature; record one with cupool run --trace";
+}
+
 static cupool_status take_header(struct reader *reader)
 {
     struct cursor ahead = look_ahead(reader);
@@ -306,8 +346,8 @@ static cupool_status take_header(struct reader *reader)
     if (reader->end == 0)
         return cupool_fail(CUPOOL_ERROR_FILE, "%s is empty", name);
     if (reader->end < TRACE_MAGIC_SIZE || memcmp(ahead.next, TRACE_MAGIC, TRACE_MAGIC_SIZE) != 0)
-        return cupool_fail(CUPOOL_ERROR_FILE,
-                           "%s is not a cupool trace: it lacks the signature at byte 0", name);
+        return cupool_fail(CUPOOL_ERROR_FILE, "%s is not a cupool trace: %s", name,
+                           hint_for(ahead.next, reader->end));
     ahead.next += TRACE_MAGIC_SIZE;
     uint64_t version = take_number(&ahead);
     if (version == 0)
@@ -339,6 +379,7 @@ cupool_status reader_open(FILE *file, const char *name, struct reader **out)
 
 void reader_close(struct reader *reader)
 {
+    progress_hide();
     free(reader);
 }
 
