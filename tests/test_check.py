@@ -63,7 +63,9 @@ class Check(harness.TestCase):
     def test_a_reused_block_has_a_whole_guard(self):
         for kind in range(3):
             for earlier in (3000, 4000, 4200):
-                self.assertEqual(self.findings(planted("overrun", kind, 4000, 0, FREE, 0, earlier)), [])
+                self.assertEqual(
+                    self.findings(planted("overrun", kind, 4000, 0, FREE, 0, earlier)), []
+                )
                 (found,) = self.findings(planted("overrun", kind, 4000, 4000, FREE, 0, earlier))
                 self.assertIn("at offset 4000", found)
 

@@ -98,6 +98,8 @@ static void cancels_a_thread(void)
 static void reuses_the_descriptor(void)
 {
     int own = open("own.txt", O_WRONLY | O_CREAT, 0600);
+    if (own < 0)
+        exit(1);
     for (int descriptor = 3; descriptor < 100; descriptor++) {
         char name[32];
         char target[4096] = "";
