@@ -16,7 +16,7 @@ REUSE = FREE
 class Check(harness.TestCase):
     def findings(self, command, env=None):
         run = harness.run(command, env=CHECK | (env or {}))
-        self.assertEqual(run.status, 0, run.err)
+        self.assertEqual(run.status, 0, run.out + run.err)
         lines = [line for line in run.err.splitlines() if not line.startswith("cupool:   ")]
         return [re.sub(r"^cupool: | at 0x\w+", "", line) for line in lines]
 

@@ -108,6 +108,7 @@ def compare(row):
     pools = [pool for report in reports for pool in report["pools"]]
     allocations, hits = (sum(pool[key] for pool in pools) for key in ("allocations", "hits"))
 
+    has_double_free = "double free" in bare.out and not row.stands_aside
     if bare.status != 0 or not results(row, bare):
         verdict = "FAILS WITHOUT CUPOOL"
     elif (pooled.status, results(row, pooled)) != (0, results(row, bare)):
@@ -116,7 +117,7 @@ def compare(row):
         verdict, pooled = "DIFFERENT DEFERRED", deferred
     elif (checked.status, results(row, checked)) != (0, results(row, bare)):
         verdict, pooled = "DIFFERENT CHECKED", checked
-    elif findings(checked) != ({"double free"} if "double free" in bare.out else set()):
+    elif findings(checked) != ({"double free"} if has_double_free else set()):
         verdict, pooled = "WRONG FINDINGS", checked
     elif row.stands_aside and "nothing is pooled" in pooled.err:
         return "same, not pooled", allocations, hits, ""
