@@ -16,6 +16,26 @@ from traces import BIAS, HIT, KIB, MIB, PINNED, Trace, cupool, everything, rows,
 REPORT = SOURCE / "tests/data/report-v1.json"
 
 
+class Stored(traces.TestCase):
+    """Traces that version 1 wrote. They must open in every later release, so never make them anew."""
+
+    def text(self, command, name):
+        run = cupool(command, SOURCE / "tests/data" / name)
+        self.assertEqual((run.status, run.err), (0, ""))
+        return run.out
+
+    def test_the_counts_are_those_of_its_runs_report(self):
+        text = self.text("report", "mixed-v1.trace")
+        for row in ("device 0 +83 +62 +37.3%", "pinned +41 +29 +85.3%", "managed 0 +41 +32 +31.7%"):
+            self.assertRegex(text, row)
+        self.assertRegex(self.text("replay", "mixed-v1.trace"), "in bytes +11629568 ")
+
+    def test_a_finding_and_a_failure_are_there(self):
+        text = self.text("report", "finding-v1.trace")
+        self.assertIn("Double free of a block of 4194304 bytes", text)
+        self.assertRegex(text, "out of memory +1 +16.0 GiB")
+
+
 class Figures(traces.TestCase):
     def test_each_table(self):
         text = self.report(everything())

@@ -218,7 +218,15 @@ class Embedded(Outside):
         folders = (build / "_deps/cupool-build").glob("**/CMakeFiles/*.dir")
         targets = {folder.stem for folder in folders}
         self.assertEqual(
-            targets, {"cupool", "cupool-api", "cupool-cli", "cupool_core", "cupool_functions"}
+            targets,
+            {
+                "cupool",
+                "cupool-api",
+                "cupool-cli",
+                "cupool_core",
+                "cupool_reader",
+                "cupool_functions",
+            },
         )
 
         self.shell("cmake --install build --prefix shipped")
