@@ -104,8 +104,8 @@ static json_t *error_of(uint64_t result)
 static json_t *cells_of(const struct row *row, enum topic topic)
 {
     const struct memory *memory = row->memory;
-    struct figure bytes = text_bytes(row->amount.bytes);
-    struct figure count = text_count(row->amount.count);
+    struct cell bytes = bytes_text(row->amount.bytes);
+    struct cell count = text_count(row->amount.count);
     switch (topic) {
     case FAILED:
         return json_pack("[soss]", memory->name.text, error_of(row->heaviest->last_error),
@@ -130,8 +130,8 @@ static json_t *foot_of(const struct analysis *analysis, const struct row *rows, 
     for (size_t i = analysis->top; i < count; i++)
         rest += weight_of(rows[i].amount, topic);
     const char *noun = analysis->by_stack ? "more stack" : "more site";
-    struct figure weight =
-        topic == FAILED || topic == CHURN ? text_plural(rest, "call") : text_bytes(rest);
+    struct cell weight =
+        topic == FAILED || topic == CHURN ? text_plural(rest, "call") : bytes_text(rest);
     return json_sprintf("And %s, with %s.", text_plural(count - analysis->top, noun).text,
                         weight.text);
 }
@@ -186,7 +186,7 @@ json_t *site_tables_of(struct analysis *analysis, struct profile *profile)
         const struct memory *memory = profile->memories[i];
         json_t *title =
             json_sprintf("At the peak of %s: %s after %s", memory->name.text,
-                         text_bytes(memory->peak_bytes).text, text_time(memory->peak_time).text);
+                         bytes_text(memory->peak_bytes).text, text_time(memory->peak_time).text);
         add_unless_empty(tables, table_of(analysis, profile, memory, AT_PEAK, title));
     }
     json_t *live = json_string(profile->state == TRACE_COMPLETE ? "Leaks: live at exit"

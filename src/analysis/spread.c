@@ -34,7 +34,7 @@ void spread_add(struct spread *spread, const struct json_report *report)
     }
 }
 
-static json_t *cell_of(long double value, enum unit unit)
+static json_t *json_cell(long double value, enum unit unit)
 {
     uint64_t rounded = (uint64_t)(value + 0.5);
     if (unit == UNIT_TIME)
@@ -48,8 +48,8 @@ static json_t *cell_of(long double value, enum unit unit)
 
 static json_t *row_of(const char *label, const struct range *range, enum unit unit)
 {
-    return json_pack("{s[sooo s*]}", "cells", label, cell_of(range->least, unit),
-                     cell_of(range->sum / range->count, unit), cell_of(range->most, unit),
+    return json_pack("{s[sooo s*]}", "cells", label, json_cell(range->least, unit),
+                     json_cell(range->sum / range->count, unit), json_cell(range->most, unit),
                      range->most > range->least ? range->holder : NULL);
 }
 
@@ -63,7 +63,7 @@ static json_t *rows_of(const struct range *ranges)
     return rows;
 }
 
-static void print_table(FILE *out, const char *subject, struct figure count, json_t *rows)
+static void print_table(FILE *out, const char *subject, struct cell count, json_t *rows)
 {
     json_t *table = json_pack("{so s[sssss] so si}", "title",
                               json_sprintf("%s: %s", subject, count.text), "columns", "", "minimum",

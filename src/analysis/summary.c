@@ -26,11 +26,11 @@ static json_t *row_of(const struct profile *profile, const struct memory *memory
     /* The driver serves stream-ordered allocations, out of cupool's sight. */
     uint64_t seen = memory->kind == KIND_ASYNC ? 0 : memory->allocated.count;
     add(cells, text_share(memory->hits, seen).text);
-    add(cells, text_bytes(memory->peak_bytes).text);
-    add(cells, text_bytes(memory->peak_reserved_bytes).text);
-    add(cells, text_bytes(memory->live.bytes).text);
+    add(cells, bytes_text(memory->peak_bytes).text);
+    add(cells, bytes_text(memory->peak_reserved_bytes).text);
+    add(cells, bytes_text(memory->live.bytes).text);
     if (extras.destroyed)
-        add(cells, text_bytes(memory->destroyed.bytes).text);
+        add(cells, bytes_text(memory->destroyed.bytes).text);
     return json_pack("{so}", "cells", cells);
 }
 

@@ -69,17 +69,15 @@ static void collect_reports(struct side *side, const char *folder)
         closedir(listing);
 }
 
-static void print_row(const char *label, struct figure without, struct figure with)
+static void print_row(const char *label, struct cell without, struct cell with)
 {
     printf("%-28s%17s%17s\n", label, without.text, with.text);
 }
 
-static struct figure ending_of(int status)
+static struct cell ending_of(int status)
 {
-    struct figure figure;
-    snprintf(figure.text, sizeof figure.text, WIFEXITED(status) ? "%d" : "signal %d",
-             WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
-    return figure;
+    return WIFEXITED(status) ? cell_of("%d", WEXITSTATUS(status))
+                             : cell_of("signal %d", WTERMSIG(status));
 }
 
 static void print_doubts(const char *label, const struct side *side)
@@ -95,7 +93,7 @@ static void print_doubts(const char *label, const struct side *side)
 
 static void print_figures(const struct side *without, const struct side *with)
 {
-    print_row("", (struct figure){"without pooling"}, (struct figure){"with pooling"});
+    print_row("", (struct cell){"without pooling"}, (struct cell){"with pooling"});
     print_row("wall time", text_time(without->trial.wall_time), text_time(with->trial.wall_time));
     if (without->trial.status != 0 || with->trial.status != 0)
         print_row("exit status", ending_of(without->trial.status), ending_of(with->trial.status));
@@ -114,9 +112,9 @@ static void print_figures(const struct side *without, const struct side *with)
     for (int i = 0; i < 2; i++) {
         if (without->peak_live[i] + with->peak_live[i] == 0)
             continue;
-        print_row(labels[i][0], text_bytes(without->peak_live[i]), text_bytes(with->peak_live[i]));
-        print_row(labels[i][1], text_bytes(without->peak_reserved[i]),
-                  text_bytes(with->peak_reserved[i]));
+        print_row(labels[i][0], bytes_text(without->peak_live[i]), bytes_text(with->peak_live[i]));
+        print_row(labels[i][1], bytes_text(without->peak_reserved[i]),
+                  bytes_text(with->peak_reserved[i]));
     }
     if (without->reports != with->reports)
         printf("Not as many processes left a report: %zu without pooling, and %zu with.\n",

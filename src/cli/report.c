@@ -8,8 +8,8 @@
 #include "cli/flags.h"
 #include "cli/outputs.h"
 #include "os/message.h"
+#include "os/same_file.h"
 #include "reader/progress.h"
-#include "report/file.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -43,13 +43,12 @@ static enum bypass bypass_reason(const struct pool *pool)
 static uintptr_t hand_out(struct block *block, enum outcome outcome)
 {
     struct account *account = block->pool->account;
-    uintptr_t address = block->address;
     managed_hand_out(block);
     lanes_make_room(account, size_asked(block));
     stats_count_allocation(&account->stats, size_asked(block));
     journal_allocation(subject_of(block), outcome);
     check_allocation(block);
-    return address;
+    return block->address;
 }
 
 static enum outcome outcome_of_miss(const struct block *block, enum bypass reason)

@@ -4,9 +4,9 @@
 #include "heap/journal.h"
 #include "heap/lanes.h"
 #include "heap/reclaim.h"
+#include "os/cell.h"
 #include "os/host_memory.h"
 #include "os/message.h"
-#include "os/sizes.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -62,11 +62,9 @@ static struct phrase free_memory_of(enum kind kind, int device, size_t memory)
                         : driver_current(&current) == CUDA_SUCCESS
                             ? driver_free_memory(current.handle)
                             : SIZE_MAX;
-    char holder[32] = "the host";
-    if (kind != KIND_PINNED)
-        snprintf(holder, sizeof holder, "device %d", device);
+    struct cell holder = kind == KIND_PINNED ? cell_of("the host") : cell_of("device %d", device);
     struct phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%s has %s free of %s", holder,
+    snprintf(phrase.text, sizeof phrase.text, "%s has %s free of %s", holder.text,
              free_bytes == SIZE_MAX ? "an unknown part" : bytes_text(free_bytes).text,
              bytes_text(memory).text);
     return phrase;

@@ -1,10 +1,10 @@
 #include "os/process.h"
 
+#include "os/proc_stat.h"
 #include "os/quote.h"
 #include "os/units.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static int rank_in(const char *variable)
@@ -53,16 +53,7 @@ static char *read_command(void)
 /* No earlier than the true moment, since the kernel counts in ticks; or UINT64_MAX. */
 static uint64_t read_creation(void)
 {
-    char text[1024] = "";
-    FILE *file = fopen("/proc/self/stat", "re");
-    if (!file)
-        return UINT64_MAX;
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    fclose(file);
-    const char *field = strrchr(text, ')');
-    for (int number = 2; field && number < 22; number++)
-        field = strchr(field + 1, ' ');
-    uint64_t ticks = field ? strtoull(field, NULL, 10) : 0;
+    uint64_t ticks = proc_stat_read().start_ticks;
     uint64_t boot = read_clock(CLOCK_REALTIME) - read_clock(CLOCK_BOOTTIME);
     return ticks > 0 ? boot + (ticks + 1) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) : UINT64_MAX;
 }

@@ -1,26 +1,33 @@
 #include "os/quote.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
-/* The length of the UTF-8 character at `text`, or 0 for a control character or a broken one.
- * libc's decoder follows the program's locale, which is usually "C". */
-static size_t printable_length(const char *text)
+/* libc's decoder follows the program's locale, which is usually "C". */
+size_t quote_decode(const char *text, size_t available, unsigned *code)
 {
     static const unsigned least_code[] = {0, 0, 0xa0, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)text;
+    *code = bytes[0];
     if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
         return bytes[0] >= ' ' && bytes[0] < 0x7f;
 
     size_t length = 2U + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-    unsigned code = bytes[0] & (0x7fU >> length);
+    *code &= 0x7fU >> length;
     for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
+        if (i == available || (bytes[i] & 0xc0) != 0x80)
             return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
+        *code = *code << 6 | (bytes[i] & 0x3fU);
     }
-    bool surrogate = code >= 0xd800 && code < 0xe000;
-    return code >= least_code[length] && code <= 0x10ffff && !surrogate ? length : 0;
+    bool surrogate = *code >= 0xd800 && *code < 0xe000;
+    return *code >= least_code[length] && *code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+/* The text's terminator ends any character. */
+static size_t printable_length(const char *text)
+{
+    return quote_decode(text, SIZE_MAX, &(unsigned){0});
 }
 
 static bool is_printable(const char *text)

@@ -1,10 +1,8 @@
 #include "os/thread.h"
 
-#include <fcntl.h>
+#include "os/proc_stat.h"
+
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
@@ -20,20 +18,6 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 
 bool thread_is_last(void)
 {
-    enum { STATE_FIELD = 3, THREADS_FIELD = 20 };
-    char text[512] = "";
-    int descriptor = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    ssize_t length = read(descriptor, text, sizeof text - 1);
-    close(descriptor);
-
-    /* The state follows the name, which may have any character. The main thread stays as a zombie,
-     * and is counted. */
-    const char *field = length > 0 ? strrchr(text, ')') : NULL;
-    if (!field || strncmp(field, ") Z", 3) != 0)
-        return false;
-    for (int number = STATE_FIELD; field && number <= THREADS_FIELD; number++)
-        field = strchr(field + 1, ' ');
-    return field && strtol(field, NULL, 10) <= 2;
+    struct proc_stat process = proc_stat_read();
+    return process.main_has_ended && process.threads > 0 && process.threads <= 2;
 }

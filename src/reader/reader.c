@@ -1,6 +1,6 @@
 #include "reader/reader.h"
 
-#include "os/sizes.h"
+#include "os/cell.h"
 #include "reader/progress.h"
 
 #include <errno.h>

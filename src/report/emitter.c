@@ -36,8 +36,7 @@ static void emit_table(FILE *out, const struct stats *pools, size_t count, const
     for (const struct field *field = fields; field < fields + FIELD_COUNT; field++)
         emit_row(out, field, pools, count, moment);
     for (enum bypass reason = BYPASS_NONE + 1; reason < BYPASS_COUNT; reason++) {
-        struct cell label;
-        snprintf(label.text, sizeof label.text, "not pooled: %s", bypass_name(reason));
+        struct cell label = cell_of("not pooled: %s", bypass_name(reason));
         size_t offset = offsetof(struct stats, bypassed) + reason * sizeof(uint64_t);
         emit_row(out, &(struct field){NULL, label.text, offset, UNIT_COUNT, true}, pools, count,
                  moment);

@@ -1,6 +1,7 @@
 #include "report/file.h"
 
 #include "os/message.h"
+#include "os/same_file.h"
 #include "os/units.h"
 
 #include <errno.h>

@@ -19,11 +19,6 @@ struct file_claim {
     void *mapping;
 };
 
-static inline bool file_is_same(const struct stat *one, const struct stat *other)
-{
-    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
-}
-
 /* Returns 0, EEXIST if the file is another process's, or the errno value that stopped the write.
  * `started` is on the real-time clock. */
 int file_replace(const char *path, const char *text, size_t length, uint64_t started,

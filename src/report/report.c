@@ -2,6 +2,7 @@
 
 #include "os/message.h"
 #include "os/path.h"
+#include "os/same_file.h"
 #include "os/units.h"
 #include "report/file.h"
 

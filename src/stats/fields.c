@@ -1,11 +1,8 @@
 #include "stats/fields.h"
 
-#include "os/sizes.h"
 #include "os/units.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #define AT(member) offsetof(struct stats, member)
@@ -44,16 +41,6 @@ bool field_is_known(const struct field *field, enum kind kind)
     return kind != KIND_ASYNC || (field->offset != AT(hits) && field->unit != UNIT_TIME);
 }
 
-__attribute__((format(printf, 1, 2))) static struct cell cell_of(const char *format, ...)
-{
-    struct cell cell;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cell.text, sizeof cell.text, format, arguments);
-    va_end(arguments);
-    return cell;
-}
-
 struct cell field_label(const struct field *field, const char *moment)
 {
     return cell_of("%s%s", field->label,
@@ -68,7 +55,7 @@ static struct cell in_tenths(uint64_t tenths, const char *suffix)
 struct cell field_text(uint64_t value, enum unit unit)
 {
     if (unit == UNIT_BYTES)
-        return cell_of("%s", bytes_text(value).text);
+        return bytes_text(value);
     if (unit == UNIT_SHARE)
         return in_tenths(value / (WHOLE_SHARE / 1000), "%");
     if (unit == UNIT_TIME && value >= 10 * SECOND)

@@ -3,6 +3,7 @@
  * comma. */
 #pragma once
 
+#include "os/cell.h"
 #include "stats/stats.h"
 
 #include <stdbool.h>
@@ -25,10 +26,6 @@ struct field {
 };
 
 extern const struct field fields[FIELD_COUNT];
-
-struct cell {
-    char text[32];
-};
 
 uint64_t field_value(const struct field *field, const struct stats *pool);
 bool field_is_known(const struct field *field, enum kind kind);

@@ -2,6 +2,7 @@
 
 #include "os/message.h"
 #include "os/path.h"
+#include "os/same_file.h"
 #include "os/units.h"
 
 #include <errno.h>
@@ -42,8 +43,7 @@ static bool is_still_open(void)
 {
     int programs_errno = errno;
     struct stat now;
-    bool same = fstat(file.descriptor, &now) == 0 && now.st_dev == file.opened.st_dev &&
-                now.st_ino == file.opened.st_ino;
+    bool same = fstat(file.descriptor, &now) == 0 && file_is_same(&now, &file.opened);
     errno = programs_errno;
     return same;
 }

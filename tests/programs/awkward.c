@@ -1,7 +1,7 @@
 /* Correct programs that tracing and checking could upset, and bugs that they could miss.
  *
  *   awkward NAME */
-#include "support/driver_program.h"
+#include "parity/scenario.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -43,8 +43,9 @@ static void leave(int number)
 }
 
 /* The signal comes while a large pinned block is being poisoned or read, outside the driver. */
-static void exits_in_a_handler(void)
+SCENARIO(exits_in_a_handler)
 {
+    context = use_device(0);
     warm(KIND_PINNED, 64 * MIB);
     signal(SIGALRM, leave);
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 20000}, NULL);
@@ -52,8 +53,9 @@ static void exits_in_a_handler(void)
         warm(KIND_PINNED, 64 * MIB);
 }
 
-static void forks_children_that_load(void)
+SCENARIO(forks_children_that_load)
 {
+    context = use_device(0);
     pthread_t thread;
     MUST(pthread_create(&thread, NULL, pairs_for_ever, NULL));
     for (int i = 0; i < 150; i++) {
@@ -65,8 +67,9 @@ static void forks_children_that_load(void)
     _exit(0);
 }
 
-static void has_a_small_stack(void)
+SCENARIO(has_a_small_stack)
 {
+    context = use_device(0);
     pair(1000);
     pthread_attr_t attributes;
     pthread_t thread;
@@ -86,8 +89,9 @@ static void *overrun_with_a_cancel_pending(void *unused)
     return unused;
 }
 
-static void cancels_a_thread(void)
+SCENARIO(cancels_a_thread)
 {
+    context = use_device(0);
     pthread_t thread;
     MUST(pthread_create(&thread, NULL, overrun_with_a_cancel_pending, NULL));
     MUST(pthread_join(thread, NULL));
@@ -95,8 +99,9 @@ static void cancels_a_thread(void)
 }
 
 /* It puts a file of its own in place of the trace. */
-static void reuses_the_descriptor(void)
+SCENARIO(reuses_the_descriptor)
 {
+    context = use_device(0);
     int own = open("own.txt", O_WRONLY | O_CREAT, 0600);
     if (own < 0)
         exit(1);
@@ -110,8 +115,9 @@ static void reuses_the_descriptor(void)
     pair(1000);
 }
 
-static void becomes_another_program(void)
+SCENARIO(becomes_another_program)
 {
+    context = use_device(0);
     /* The kernel knows a process's age to 10 ms, and the simulated driver starts in less. */
     sleep_for(30 * MILLISECOND);
     pair(1);
@@ -141,15 +147,17 @@ static OUT_OF_LINE void with_a_small_frame(size_t length)
 }
 
 /* At one of the lengths, the second caller reaches the first one's depth, over its stale frames. */
-static void has_frames_of_variable_size(void)
+SCENARIO(has_frames_of_variable_size)
 {
+    context = use_device(0);
     static void (*volatile const callers[])(size_t) = {with_a_large_frame, with_a_small_frame};
     for (size_t i = 0; i < 400; i++)
         callers[i % 4 == 3](i % 4 == 3 ? 16 + i / 4 * 16 : 16);
 }
 
-static void overruns_after_a_failed_free(void)
+SCENARIO(overruns_after_a_failed_free)
 {
+    context = use_device(0);
     CUdeviceptr block = allocate(KIND_DEVICE, 1000);
     CUstream stream = new_stream();
     MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
@@ -159,59 +167,30 @@ static void overruns_after_a_failed_free(void)
     MUST(cuMemFree(block));
 }
 
-static void writes_to_the_rest_of_a_reused_block(void)
+SCENARIO(writes_to_the_rest_of_a_reused_block)
 {
+    context = use_device(0);
     CUdeviceptr block = allocate(KIND_PINNED, 500000);
     MUST(try_free(KIND_PINNED, block));
     MUST(allocate(KIND_PINNED, 100) != block);
     ((volatile char *)block)[400000] = 1;
 }
 
-static void frees_again_after_a_flush(void)
+SCENARIO(frees_again_after_a_flush)
 {
+    context = use_device(0);
     CUdeviceptr block = allocate(KIND_DEVICE, 4 * MIB);
     MUST(cuMemFree(block));
     MUST(cuMemAlloc(&(CUdeviceptr){0}, 2 * total_memory()) == CUDA_SUCCESS);
     MUST(cuMemFree(block) == CUDA_SUCCESS);
 }
 
-static void frees_an_exported_block(void)
+SCENARIO(frees_an_exported_block)
 {
+    context = use_device(0);
     CUdeviceptr block = allocate(KIND_DEVICE, 1000);
     paint(block, 7, 1000);
     MUST(cuIpcGetMemHandle(&(CUipcMemHandle){0}, block));
     MUST(cuMemFree(block));
     MUST(!holds(KIND_DEVICE, block, 7, 1000));
-}
-
-int main(int count, char **arguments)
-{
-#define PROGRAM(name) \
-    {                 \
-        #name, name   \
-    }
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } programs[] = {
-        PROGRAM(exits_in_a_handler),
-        PROGRAM(forks_children_that_load),
-        PROGRAM(has_a_small_stack),
-        PROGRAM(cancels_a_thread),
-        PROGRAM(reuses_the_descriptor),
-        PROGRAM(becomes_another_program),
-        PROGRAM(has_frames_of_variable_size),
-        PROGRAM(overruns_after_a_failed_free),
-        PROGRAM(writes_to_the_rest_of_a_reused_block),
-        PROGRAM(frees_again_after_a_flush),
-        PROGRAM(frees_an_exported_block),
-    };
-    for (size_t i = 0; count == 2 && i < LENGTH(programs); i++) {
-        if (strcmp(programs[i].name, arguments[1]) == 0) {
-            context = use_device(0);
-            programs[i].run();
-            return 0;
-        }
-    }
-    return 2;
 }

@@ -1,8 +1,6 @@
 /* Programs with planted bugs and known allocations, for the tests of tracing, checking and replay.
  *
- *   planted NAME [NUMBER...]
- *
- * They print "LABEL LINE" for each call site that a test looks for. */
+ *   planted NAME [NUMBER...] */
 #include "support/driver_program.h"
 #include "support/random.h"
 
@@ -12,19 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define AT(label, call) (printf("%s %d\n", label, __LINE__), call)
 #define OUT_OF_LINE __attribute__((noinline))
 
 static size_t numbers[6];
 static CUcontext context;
-
-/* A macro, so that the caller's line is the call site. */
-#define ALLOCATE(kind, size, address)                                                      \
-    MUST((kind) == KIND_DEVICE    ? cuMemAlloc(address, size)                              \
-         : (kind) == KIND_MANAGED ? cuMemAllocManaged(address, size, CU_MEM_ATTACH_GLOBAL) \
-                                  : cuMemAllocHost((void **)(address), size))
-#define FREE(kind, address) \
-    ((kind) == KIND_PINNED ? cuMemFreeHost((void *)(address)) : cuMemFree(address))
 
 /* KIND SIZE OFFSET THEN LATE EARLIER_SIZE. THEN: 0 frees, 1 resets, 2 exits. A LATE write is still
  * queued. */
@@ -38,7 +27,7 @@ static void overrun(void)
         paint(block, 7, numbers[5]);
         MUST(try_free(kind, block));
     }
-    AT("allocated", ALLOCATE(kind, numbers[1], &block));
+    block = allocate(kind, numbers[1]);
     paint(block, 7, numbers[1]);
     CUstream stream = new_stream();
     if (numbers[4])
@@ -46,7 +35,7 @@ static void overrun(void)
     MUST(cuMemsetD8Async(block + numbers[2], 1, 1, stream));
     MUST(!numbers[4] && cuStreamSynchronize(stream));
     if (numbers[3] == 0)
-        MUST(FREE(kind, block));
+        MUST(try_free(kind, block));
     else if (numbers[3] == 1)
         MUST(cuDevicePrimaryCtxReset(0));
 }
@@ -55,9 +44,8 @@ static void overrun(void)
 static void write_after_free(void)
 {
     enum kind kind = (enum kind)numbers[0];
-    CUdeviceptr block;
-    AT("allocated", ALLOCATE(kind, numbers[1], &block));
-    AT("freed", MUST(FREE(kind, block)));
+    CUdeviceptr block = allocate(kind, numbers[1]);
+    MUST(try_free(kind, block));
     if (kind == KIND_PINNED)
         ((volatile char *)block)[numbers[2]] = 1;
     else
@@ -75,10 +63,9 @@ static void double_free(void)
 {
     enum kind kind = (enum kind)numbers[0];
     for (size_t i = 0; i < numbers[2]; i++) {
-        CUdeviceptr block;
-        AT("allocated", ALLOCATE(kind, numbers[1], &block));
-        AT("freed", MUST(FREE(kind, block)));
-        MUST(AT("again", FREE(kind, block)) != CUDA_ERROR_INVALID_VALUE);
+        CUdeviceptr block = allocate(kind, numbers[1]);
+        MUST(try_free(kind, block));
+        MUST(try_free(kind, block) != CUDA_ERROR_INVALID_VALUE);
     }
 }
 
