@@ -39,7 +39,7 @@ endif()
 
 # Everything below the hooks.
 file(GLOB core_sources CONFIGURE_DEPENDS
-  src/driver/*.c src/heap/*.c src/options/*.c src/os/*.c src/pool/*.c src/report/*.c src/stats/*.c
+  src/driver/*.c src/heap/*.c src/options/*.c src/os/*.c src/containers/*.c src/report/*.c src/stats/*.c
   src/trace/*.c src/driver/*.S)
 set_source_files_properties(src/driver/scan_ptx.S PROPERTIES
                             OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/find_damage.ptx)

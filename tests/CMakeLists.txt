@@ -132,7 +132,7 @@ if(CUPOOL_REPORTS)
 endif()
 
 find_library(CUPOOL_CMOCKA cmocka REQUIRED)
-foreach(name arena cache options)
+foreach(name arena cache maps options)
   add_executable(test_${name} unit/test_${name}.c)
   target_link_libraries(test_${name} cupool_core ${CUPOOL_CMOCKA})
   add_test(NAME ${name} COMMAND test_${name})

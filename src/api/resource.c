@@ -1,7 +1,7 @@
 #include "api/resource.h"
 
+#include "containers/bins.h"
 #include "driver/library.h"
-#include "pool/bins.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -5,12 +5,9 @@
  */
 #pragma once
 
+#include "containers/range_map.h"
 #include "heap/state.h"
 #include "trace/stacks.h"
-
-struct range {
-    uintptr_t start, end;
-};
 
 struct checked {
     struct checked *prev, *next; /* in its context */

@@ -16,14 +16,14 @@
 /* Keys are addresses, whose low bits are all alike. */
 #define HASH_FUNCTION(key, length, hash) ((hash) = scatter(*(const uintptr_t *)(key) / 512))
 
+#include "containers/arena.h"
+#include "containers/cache.h"
 #include "driver/scan.h"
 #include "heap/fences.h"
 #include "heap/heap.h"
 #include "heap/private.h"
 #include "os/undisturbed.h"
 #include "os/units.h"
-#include "pool/arena.h"
-#include "pool/cache.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 #include "replay/card.h"
 
+#include "containers/arena.h"
 #include "driver/memory.h"
-#include "pool/arena.h"
 
 #include <search.h>
 #include <stdlib.h>

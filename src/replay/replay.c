@@ -1,8 +1,8 @@
 #include "replay/replay.h"
 
+#include "containers/bins.h"
 #include "heap/heap.h"
 #include "os/units.h"
-#include "pool/bins.h"
 #include "replay/stand_in.h"
 
 #include <stdlib.h>

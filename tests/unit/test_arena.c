@@ -1,5 +1,5 @@
+#include "containers/arena.h"
 #include "os/units.h"
-#include "pool/arena.h"
 #include "support/random.h"
 #include "support/unit_test.h"
 

@@ -1,5 +1,5 @@
+#include "containers/cache.h"
 #include "os/units.h"
-#include "pool/cache.h"
 #include "support/random.h"
 #include "support/unit_test.h"
 

@@ -6,7 +6,7 @@
  * `struct arena` is empty. */
 #pragma once
 
-#include "pool/bins.h"
+#include "containers/bins.h"
 
 struct span {
     struct bin_item item;

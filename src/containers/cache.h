@@ -5,7 +5,7 @@
  * The caller does the locking. A zeroed `struct cache` is empty. */
 #pragma once
 
-#include "pool/bins.h"
+#include "containers/bins.h"
 
 struct cache_entry {
     struct bin_item item;

@@ -1,4 +1,4 @@
-#include "pool/arena.h"
+#include "containers/arena.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "pool/cache.h"
+#include "containers/cache.h"
 
 #include "os/units.h"
 

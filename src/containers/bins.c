@@ -1,4 +1,4 @@
-#include "pool/bins.h"
+#include "containers/bins.h"
 
 #include <utlist.h>
 
