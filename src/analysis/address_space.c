@@ -2,50 +2,42 @@
 
 #include "analysis/storage.h"
 
-#include <search.h>
 #include <stdlib.h>
 
-/* Mappings that overlap are equal. None in the tree do. */
-static int compare(const void *left, const void *right)
+/* Adds the part of `mapping` from `start` to `end`, unless that is empty. */
+static void add_part(struct address_space *space, struct mapping mapping, uint64_t start,
+                     uint64_t end)
 {
-    const struct mapping *a = left;
-    const struct mapping *b = right;
-    return (a->low >= b->high) - (b->low >= a->high);
-}
-
-static struct mapping *find(const struct address_space *space, const struct mapping *range)
-{
-    struct mapping **node = tfind(range, &space->tree, compare);
-    return node ? *node : NULL;
-}
-
-static void insert(struct address_space *space, struct mapping mapping)
-{
-    if (mapping.low >= mapping.high)
+    mapping.range = (struct range){start, end};
+    if (range_is_empty(mapping.range))
         return;
-    struct mapping *kept = storage_zeroed(1, sizeof *kept);
-    *kept = mapping;
-    storage_check(tsearch(kept, &space->tree, compare));
+    struct mapping *part = storage_zeroed(1, sizeof *part);
+    *part = mapping;
+    storage_check(range_map_add(&space->mappings, part->range, part) ? part : NULL);
+}
+
+static void unmap(struct address_space *space, struct range range)
+{
+    for (struct mapping *old; (old = range_map_find(&space->mappings, range));) {
+        range_map_remove(&space->mappings, old->range.start);
+        add_part(space, *old, old->range.start, range.start);
+        add_part(space, *old, range.end, old->range.end);
+        free(old);
+    }
 }
 
 void address_space_map(struct address_space *space, struct mapping mapping)
 {
-    for (struct mapping *old; mapping.low < mapping.high && (old = find(space, &mapping));) {
-        tdelete(old, &space->tree, compare);
-        insert(space, (struct mapping){old->low, mapping.low, old->bias, old->module});
-        insert(space, (struct mapping){mapping.high, old->high, old->bias, old->module});
-        free(old);
-    }
-    insert(space, mapping);
+    unmap(space, mapping.range);
+    add_part(space, mapping, mapping.range.start, mapping.range.end);
 }
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address)
 {
-    return find(space, &(struct mapping){.low = address, .high = address + 1});
+    return range_map_find(&space->mappings, (struct range){address, address + 1});
 }
 
 void address_space_clear(struct address_space *space)
 {
-    tdestroy(space->tree, free);
-    space->tree = NULL;
+    unmap(space, (struct range){0, UINT64_MAX});
 }

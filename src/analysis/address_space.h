@@ -1,17 +1,22 @@
-/* Which module lay at each address of a traced process. A later one covers an earlier one. */
+/* Which module was loaded at each address of a traced process. A zeroed space is empty. */
 #pragma once
 
-#include <stdint.h>
+#include "containers/range_map.h"
 
 struct mapping {
-    uint64_t low, high, bias;
+    struct range range;
+    uint64_t bias;
     struct module *module;
 };
 
 struct address_space {
-    void *tree;
+    struct range_map mappings;
 };
 
+/* Replaces the parts of earlier mappings that this one overlaps. */
 void address_space_map(struct address_space *space, struct mapping mapping);
+
+/* NULL if no module is there. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+
 void address_space_clear(struct address_space *space);

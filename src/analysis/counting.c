@@ -1,5 +1,13 @@
 #include "analysis/counting.h"
 
+#include "analysis/storage.h"
+
+/* A trace may have tens of millions at once, so each byte here counts. */
+struct live_block {
+    uint64_t size;
+    struct tally *tally;
+};
+
 static void add(struct total *amount, uint64_t bytes, uint64_t count)
 {
     if (__builtin_add_overflow(amount->bytes, bytes, &amount->bytes))
@@ -47,9 +55,9 @@ static void end_life(struct tally *tally, struct total amount, uint64_t time)
 }
 
 /* A reset leaves its blocks in the table, since finding them would take a pass over all of it. */
-static bool is_live(struct live_block block)
+static bool is_live(const struct live_block *block)
 {
-    return block.tally && !block.tally->context->was_reset;
+    return block && block->tally && !block->tally->context->was_reset;
 }
 
 static void destroy_blocks(struct tally *tally, uint64_t time)
@@ -59,15 +67,16 @@ static void destroy_blocks(struct tally *tally, uint64_t time)
     end_life(tally, tally->live, time);
 }
 
-static bool count_allocation(struct profile *profile, struct live_blocks *blocks,
+static bool count_allocation(struct profile *profile, struct address_map *blocks,
                              const struct trace_event *event)
 {
     struct tally *tally = tally_of(profile, event);
     struct memory *memory = tally->memory;
-    struct live_block old =
-        live_blocks_put(blocks, (struct live_block){event->address, event->size, tally});
-    if (is_live(old))
-        end_life(old.tally, (struct total){old.size, 1}, event->time);
+    struct live_block *block =
+        storage_check(address_map_add(blocks, event->address, sizeof *block));
+    if (is_live(block))
+        end_life(block->tally, (struct total){block->size, 1}, event->time);
+    *block = (struct live_block){event->size, tally};
     if (event->size > UINT64_MAX - memory->live.bytes)
         return false;
 
@@ -94,14 +103,15 @@ static bool count_allocation(struct profile *profile, struct live_blocks *blocks
     return true;
 }
 
-static void count_free(struct live_blocks *blocks, const struct trace_event *event)
+static void count_free(struct address_map *blocks, const struct trace_event *event)
 {
-    struct live_block block = live_blocks_take(blocks, event->address);
-    if (!is_live(block))
-        return;
-    block.tally->frees++;
-    block.tally->memory->frees++;
-    end_life(block.tally, (struct total){block.size, 1}, event->time);
+    const struct live_block *block = address_map_find(blocks, event->address);
+    if (is_live(block)) {
+        block->tally->frees++;
+        block->tally->memory->frees++;
+        end_life(block->tally, (struct total){block->size, 1}, event->time);
+    }
+    address_map_remove(blocks, event->address);
 }
 
 static void count_failure(struct profile *profile, const struct trace_event *event)
@@ -145,7 +155,7 @@ static void count_finding(struct profile *profile, const struct trace_event *eve
     marks_add(&profile->marks[MARK_FINDING], event);
 }
 
-bool counting_apply(struct profile *profile, struct live_blocks *blocks, enum record_type type,
+bool counting_apply(struct profile *profile, struct address_map *blocks, enum record_type type,
                     const struct trace_event *event)
 {
     profile->events++;

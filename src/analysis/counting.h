@@ -1,16 +1,17 @@
 /* How each event changes a profile. */
 #pragma once
 
-#include "analysis/live_blocks.h"
 #include "analysis/profile.h"
+#include "containers/address_map.h"
 
 struct traced_context {
     struct tally *tallies;
     bool was_reset;
 };
 
-/* False if the event makes more bytes live than there are addresses. */
-bool counting_apply(struct profile *profile, struct live_blocks *blocks, enum record_type type,
+/* Returns false if the event makes more bytes live than there are addresses. `blocks` starts empty,
+ * and holds the live blocks from one call to the next. */
+bool counting_apply(struct profile *profile, struct address_map *blocks, enum record_type type,
                     const struct trace_event *event);
 
 void counting_finish(struct profile *profile);

@@ -1,6 +1,7 @@
 #include "analysis/dictionary.h"
 
 #include "analysis/storage.h"
+#include "containers/scramble.h"
 #include "os/units.h"
 
 #include <string.h>
@@ -15,26 +16,20 @@ struct dictionary_entry {
     uint64_t value[];
 };
 
-uint64_t dictionary_scramble(uint64_t number)
+static unsigned hash_of(const void *key, size_t size)
 {
     static uint64_t seed;
     if (seed == 0)
         seed = read_clock(CLOCK_REALTIME);
-    for (int round = 0; round < 2; round++) {
-        unsigned __int128 product = (unsigned __int128)(number ^ seed) * 0x9e3779b97f4a7c15;
-        number = (uint64_t)(product >> 64) ^ (uint64_t)product;
-    }
-    return number;
-}
-
-static unsigned hash_of(const void *key, size_t size)
-{
     uint64_t hash = size;
-    for (size_t done = 0; done < size; done += sizeof hash) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)key + done, smaller(sizeof word, size - done));
-        hash = dictionary_scramble(hash ^ word);
+    const char *next = key;
+    uint64_t word;
+    for (; size >= sizeof word; size -= sizeof word, next += sizeof word) {
+        memcpy(&word, next, sizeof word);
+        hash = scramble(hash ^ word, seed);
     }
+    while (size > 0)
+        hash = scramble(hash ^ (unsigned char)next[--size], seed);
     return (unsigned)hash;
 }
 

@@ -28,6 +28,3 @@ void dictionary_clear(struct dictionary *dictionary);
 #define FOR_EACH_VALUE(type, value, dictionary) \
     for (type *value = dictionary_first(dictionary); (value); (value) = dictionary_next(value))
 /* NOLINTEND(bugprone-macro-parentheses) */
-
-/* Differs from run to run, so that no file can be made to collide. */
-uint64_t dictionary_scramble(uint64_t number);

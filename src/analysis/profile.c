@@ -58,7 +58,7 @@ static void define_module(const struct profile *profile, struct address_space *s
     if (profile->start < module->first_run)
         module->first_run = profile->start;
     address_space_map(
-        space, (struct mapping){low, low + record->module.size, record->module.bias, module});
+        space, (struct mapping){{low, low + record->module.size}, record->module.bias, module});
 }
 
 static void define_stack(struct profile *profile, const struct address_space *space,
@@ -119,7 +119,7 @@ cupool_status profile_read(struct profile *profile, FILE *file, const char *path
         return status;
 
     struct address_space space = {0};
-    struct live_blocks blocks = {0};
+    struct address_map blocks = {0};
     struct trace_record record;
     while (reader_next(reader, &record)) {
         if (record.type == RECORD_PROCESS)
@@ -144,7 +144,7 @@ cupool_status profile_read(struct profile *profile, FILE *file, const char *path
     profile->state = reader_state(reader);
     profile->last_offset = reader_offset(reader);
 
-    live_blocks_clear(&blocks);
+    address_map_clear(&blocks);
     address_space_clear(&space);
     reader_close(reader);
     return profile->state == TRACE_REFUSED ? CUPOOL_ERROR_FILE : CUPOOL_OK;

@@ -1,37 +1,41 @@
 #include "api/ledger.h"
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
+#include <stdlib.h>
+#include <utlist.h>
 
 struct ledger_record {
+    struct ledger_record *prev, *next;
     struct entry entry;
-    UT_hash_handle hh;
 };
 
 static struct ledger_record *find(const struct ledger *ledger, uintptr_t address)
 {
-    struct ledger_record *record;
-    HASH_FIND(hh, ledger->records, &address, sizeof address, record);
-    return record;
+    struct ledger_record **slot = address_map_find(&ledger->by_address, address);
+    return slot ? *slot : NULL;
 }
 
 static bool insert(struct ledger *ledger, struct entry entry)
 {
-    struct ledger_record *record = find(ledger, entry.address) ? NULL : calloc(1, sizeof *record);
-    if (!record)
+    struct ledger_record *record = find(ledger, entry.address) ? NULL : malloc(sizeof *record);
+    struct ledger_record **slot =
+        record ? address_map_add(&ledger->by_address, entry.address, sizeof(void *)) : NULL;
+    if (!slot) {
+        free(record);
         return false;
+    }
+    *slot = record;
     record->entry = entry;
-    HASH_ADD(hh, ledger->records, entry.address, sizeof entry.address, record);
-    if (record->hh.tbl)
-        return true;
-    free(record);
-    return false;
+    DL_APPEND(ledger->records, record);
+    return true;
 }
 
 static void drop(struct ledger *ledger, struct ledger_record *record)
 {
-    HASH_DEL(ledger->records, record);
+    address_map_remove(&ledger->by_address, record->entry.address);
+    DL_DELETE(ledger->records, record);
     free(record);
+    if (!ledger->records)
+        address_map_clear(&ledger->by_address);
 }
 
 bool ledger_add(struct ledger *ledger, struct entry entry)

@@ -1,15 +1,17 @@
 /* The live allocations of a resource whose memory the heap doesn't hold. Thread-safe. */
 #pragma once
 
+#include "containers/address_map.h"
 #include "cupool/resource.h"
 #include "stats/stats.h"
 
 #include <pthread.h>
 
-/* It starts as LEDGER_EMPTY. */
+/* It starts as LEDGER_EMPTY. While it has no entries it holds no memory, so it needs no cleanup. */
 struct ledger {
     pthread_mutex_t lock;
-    struct ledger_record *records;
+    struct ledger_record *records; /* oldest first */
+    struct address_map by_address; /* pointers to the same */
     struct stats stats;
 };
 
@@ -36,7 +38,7 @@ struct entry ledger_take(struct ledger *ledger, uintptr_t address, const size_t 
 /* Undoes that for a free that has failed. */
 void ledger_put_back(struct ledger *ledger, struct entry entry);
 
-/* Takes out any one entry, of a ledger that no other thread has. */
+/* Removes and returns the oldest entry. No other thread may be using the ledger. */
 struct entry ledger_take_next(struct ledger *ledger);
 
 /* Makes the entry's stream CUPOOL_NO_STREAM, unless it is this one. */

@@ -2,6 +2,7 @@
  * has a slot of its own, after the others. */
 #include "containers/address_map.h"
 
+#include "containers/scramble.h"
 #include "os/units.h"
 
 #include <stdlib.h>
@@ -16,15 +17,11 @@ static uint64_t *slot_at(const struct address_map *map, size_t index)
 
 static size_t home_of(const struct address_map *map, uint64_t key)
 {
-    for (int round = 0; round < 2; round++) {
-        unsigned __int128 product = (unsigned __int128)(key ^ map->seed) * 0x9e3779b97f4a7c15;
-        key = (uint64_t)(product >> 64) ^ (uint64_t)product;
-    }
-    return key & (map->capacity - 1);
+    return scramble(key, map->seed) & (map->capacity - 1);
 }
 
 /* The index of the slot that has the key, or of the empty one where it would go. */
-static size_t index_for(const struct address_map *map, uint64_t key)
+static inline size_t index_for(const struct address_map *map, uint64_t key)
 {
     if (key == 0)
         return map->capacity;
@@ -39,6 +36,13 @@ static bool is_used(const struct address_map *map, size_t index)
     return index == map->capacity ? map->has_zero_key : *slot_at(map, index) != 0;
 }
 
+/* Slots are a few words long, for which a call of memcpy costs more than the copy. */
+static void copy_slot(const struct address_map *map, uint64_t *to, const uint64_t *from)
+{
+    for (size_t i = 0; i < map->slot_words; i++)
+        to[i] = from[i];
+}
+
 static bool grow(struct address_map *map, size_t value_size)
 {
     struct address_map grown = *map;
@@ -47,12 +51,10 @@ static bool grow(struct address_map *map, size_t value_size)
     grown.slots = calloc(grown.capacity + 1, grown.slot_words * sizeof(uint64_t));
     if (!grown.slots)
         return false;
-    /* It differs from run to run, so that no trace file can be made to collide. */
     grown.seed = map->slots ? map->seed : read_clock(CLOCK_REALTIME);
     for (size_t i = 0; map->slots && i <= map->capacity; i++)
         if (is_used(map, i))
-            memcpy(slot_at(&grown, index_for(&grown, *slot_at(map, i))), slot_at(map, i),
-                   grown.slot_words * sizeof(uint64_t));
+            copy_slot(map, slot_at(&grown, index_for(&grown, *slot_at(map, i))), slot_at(map, i));
     free(map->slots);
     *map = grown;
     return true;
@@ -68,12 +70,13 @@ void *address_map_find(const struct address_map *map, uint64_t address)
 
 void *address_map_add(struct address_map *map, uint64_t address, size_t value_size)
 {
-    void *value = address_map_find(map, address);
-    if (value)
-        return value;
-    if (map->count >= map->capacity / 4 * 3 && !grow(map, value_size))
+    if (map->count >= map->capacity / 4 * 3 && !address_map_find(map, address) &&
+        !grow(map, value_size))
         return NULL;
-    uint64_t *slot = slot_at(map, index_for(map, address));
+    size_t index = index_for(map, address);
+    uint64_t *slot = slot_at(map, index);
+    if (is_used(map, index))
+        return slot + 1;
     *slot = address;
     map->has_zero_key |= address == 0;
     map->count++;
@@ -95,7 +98,7 @@ void address_map_remove(struct address_map *map, uint64_t address)
     size_t mask = map->capacity - 1;
     for (size_t i = (gap + 1) & mask; is_used(map, i); i = (i + 1) & mask) {
         if (((i - home_of(map, *slot_at(map, i))) & mask) >= ((i - gap) & mask)) {
-            memcpy(slot_at(map, gap), slot_at(map, i), map->slot_words * sizeof(uint64_t));
+            copy_slot(map, slot_at(map, gap), slot_at(map, i));
             gap = i;
         }
     }

@@ -39,7 +39,7 @@ static uint64_t fail(struct cursor *cursor, const char *fault)
     return 0;
 }
 
-static uint64_t take_number(struct cursor *cursor)
+static inline uint64_t take_number(struct cursor *cursor)
 {
     uint64_t number = 0;
     for (unsigned shift = 0; cursor->next < cursor->end; shift += 7) {

@@ -1,9 +1,9 @@
 #include "replay/card.h"
 
 #include "containers/arena.h"
+#include "containers/range_map.h"
 #include "driver/memory.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -23,20 +23,11 @@ static struct card {
     struct arena *chunks;
 } cards[STAND_IN_DEVICES];
 
-static void *by_range;
-
-static int compare_ranges(const void *left, const void *right)
-{
-    const struct allocation *a = left;
-    const struct allocation *b = right;
-    return a->address + a->size <= b->address ? -1 : b->address + b->size <= a->address;
-}
+static struct range_map by_range;
 
 static struct allocation *overlapping(uintptr_t address, size_t size)
 {
-    struct allocation **node =
-        tfind(&(struct allocation){.address = address, .size = size}, &by_range, compare_ranges);
-    return node ? *node : NULL;
+    return range_map_find(&by_range, (struct range){address, address + size});
 }
 
 /* 0 once the addresses have run out. */
@@ -89,7 +80,8 @@ uintptr_t card_allocate(size_t size, bool on_card)
     *allocation =
         (struct allocation){.size = size, .footprint = footprint, .context = stand_in.current};
     place(allocation, card);
-    if (allocation->address == 0 || !tsearch(allocation, &by_range, compare_ranges)) {
+    struct range range = {allocation->address, allocation->address + size};
+    if (allocation->address == 0 || !range_map_add(&by_range, range, allocation)) {
         free(allocation);
         return 0;
     }
@@ -109,7 +101,7 @@ static void release(struct allocation *allocation)
         arena_remove_slab(card->chunks, chunk);
         free(chunk);
     }
-    tdelete(allocation, &by_range, compare_ranges);
+    range_map_remove(&by_range, allocation->address);
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is listed
     DL_DELETE(allocation->context->allocations, allocation);
     free(allocation);

@@ -1,5 +1,6 @@
 #include "replay/replay.h"
 
+#include "containers/address_map.h"
 #include "containers/bins.h"
 #include "heap/heap.h"
 #include "os/units.h"
@@ -7,20 +8,18 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <uthash.h>
 #include <utlist.h>
 
 #define TICK (100 * MILLISECOND)
 
+enum { EXIT_OUT_OF_MEMORY = 255 };
+
 struct replayed_context {
-    UT_hash_handle hh;
     struct CUctx_st context;
-    struct replayed_block *blocks;
+    uint64_t resets;
 };
 
 struct replayed_pool {
-    UT_hash_handle hh;
-    uint64_t number;
     enum kind kind;
     unsigned flags;
     struct replayed_context *home; /* NULL for calls that no pool of cupool's has served */
@@ -28,26 +27,42 @@ struct replayed_pool {
 };
 
 struct replayed_block {
-    UT_hash_handle hh;
-    struct replayed_block *prev, *next; /* of its context */
-    uint64_t recorded_address;
     uintptr_t address;
     const struct replayed_pool *pool;
+    uint64_t resets; /* of its context, when it was allocated */
 };
 
 static struct replay_result result;
-static struct replayed_context *contexts;
-static struct replayed_pool *pools;
-static struct replayed_block *blocks;
+static struct address_map contexts; /* pointers, by id */
+static struct address_map pools;    /* pointers, by number */
+static struct address_map blocks;   /* by recorded address */
+static CUcontext newest_context[STAND_IN_DEVICES];
 static uint64_t now, first_thread;
 static bool started, diverged;
 
+static void *or_exit(void *memory)
+{
+    if (!memory)
+        exit(EXIT_OUT_OF_MEMORY);
+    return memory;
+}
+
 static void *zeroed(size_t size)
 {
-    void *memory = calloc(1, size);
-    if (!memory)
-        uthash_fatal("out of memory");
-    return memory;
+    return or_exit(calloc(1, size));
+}
+
+/* Adds a zeroed record by pointer, so that it doesn't move when the map grows. */
+static void *add_record(struct address_map *map, uint64_t key, size_t size)
+{
+    void **slot = or_exit(address_map_add(map, key, sizeof *slot));
+    return *slot = zeroed(size);
+}
+
+static void *find_record(const struct address_map *map, uint64_t key)
+{
+    void **slot = address_map_find(map, key);
+    return slot ? *slot : NULL;
 }
 
 static void adopt_setting(struct trace_text name, struct trace_text value)
@@ -108,22 +123,15 @@ static struct comparison *comparison_for(enum kind kind, int device)
     return found;
 }
 
-static struct replayed_context *find_context(uint64_t id)
-{
-    struct replayed_context *found;
-    HASH_FIND(hh, contexts, &id, sizeof id, found);
-    return found;
-}
-
 static struct replayed_context *context_of(const struct trace_record *record)
 {
-    struct replayed_context *known = find_context(record->pool.context);
+    struct replayed_context *known = find_record(&contexts, record->pool.context);
     if (known)
         return known;
     int device = (int)record->pool.contexts_device;
-    struct replayed_context *added = zeroed(sizeof *added);
+    struct replayed_context *added = add_record(&contexts, record->pool.context, sizeof *added);
     added->context = (struct CUctx_st){.id = record->pool.context, .device = device};
-    HASH_ADD(hh, contexts, context.id, sizeof(uint64_t), added);
+    newest_context[device] = &added->context;
     if (stand_in.memory[device] == 0)
         stand_in.memory[device] = record->pool.contexts_memory;
     return added;
@@ -139,9 +147,7 @@ static bool is_plausible(const struct trace_record *record)
 
 static void add_pool(const struct trace_record *record)
 {
-    struct replayed_pool *pool = zeroed(sizeof *pool);
-    pool->number = HASH_COUNT(pools) + 1;
-    HASH_ADD(hh, pools, number, sizeof pool->number, pool);
+    struct replayed_pool *pool = add_record(&pools, pools.count + 1, sizeof *pool);
     result.had_async |= record->pool.kind == KIND_ASYNC;
     if (record->pool.kind >= KIND_ASYNC)
         return;
@@ -153,22 +159,17 @@ static void add_pool(const struct trace_record *record)
         heap_set_host_memory(record->pool.memory);
 }
 
+/* The live block that the recorded run had at this address, or NULL. A reset leaves its blocks in
+ * the map, since finding them would take a pass over all of it. */
 static struct replayed_block *block_at(uint64_t recorded_address)
 {
-    struct replayed_block *block;
-    HASH_FIND(hh, blocks, &recorded_address, sizeof recorded_address, block);
-    return block;
+    struct replayed_block *block = address_map_find(&blocks, recorded_address);
+    return block && block->resets == block->pool->home->resets ? block : NULL;
 }
 
-static void forget(struct replayed_block *block)
+static void free_block(uint64_t recorded_address, uint64_t manner)
 {
-    HASH_DELETE(hh, blocks, block);
-    DL_DELETE(block->pool->home->blocks, block);
-    free(block);
-}
-
-static void free_block(struct replayed_block *block, uint64_t manner)
-{
+    const struct replayed_block *block = block_at(recorded_address);
     if (!block)
         return;
     stand_in.current = &block->pool->home->context;
@@ -178,14 +179,14 @@ static void free_block(struct replayed_block *block, uint64_t manner)
         heap_free_async(block->address, CU_STREAM_LEGACY, stand_in_free_async);
     else
         heap_free(block->pool->kind, block->address);
-    forget(block);
+    address_map_remove(&blocks, recorded_address);
 }
 
 static void allocate(const struct replayed_pool *pool, const struct trace_event *event)
 {
     if (!pool->home || !heap_serves(pool->kind, pool->flags, event->size))
         return;
-    free_block(block_at(event->address), MANNER_NOT_REUSABLE);
+    free_block(event->address, MANNER_NOT_REUSABLE);
     bool was_hit = event->detail == OUTCOME_HIT;
     pool->recorded->allocations++;
     pool->recorded->hits += was_hit;
@@ -205,11 +206,8 @@ static void allocate(const struct replayed_pool *pool, const struct trace_event 
     diverged |= address != event->address;
     if (address == 0)
         return;
-    struct replayed_block *block = zeroed(sizeof *block);
-    *block = (struct replayed_block){
-        .recorded_address = event->address, .address = address, .pool = pool};
-    HASH_ADD(hh, blocks, recorded_address, sizeof event->address, block);
-    DL_APPEND(pool->home->blocks, block);
+    struct replayed_block *block = or_exit(address_map_add(&blocks, event->address, sizeof *block));
+    *block = (struct replayed_block){address, pool, pool->home->resets};
 }
 
 static void reset(struct replayed_context *home)
@@ -217,10 +215,7 @@ static void reset(struct replayed_context *home)
     if (!home)
         return;
     heap_destroy_context(&home->context, stand_in_destroy);
-    struct replayed_block *block;
-    struct replayed_block *following;
-    DL_FOREACH_SAFE (home->blocks, block, following)
-        forget(block);
+    home->resets++;
 }
 
 static void flush(const struct trace_event *event)
@@ -233,9 +228,8 @@ static void flush(const struct trace_event *event)
     } else if (event->detail == FLUSH_DUE) {
         heap_release_due();
     } else if (event->detail == FLUSH_QUERY) {
-        for (struct replayed_context *each = contexts; each; each = each->hh.next)
-            if (each->context.device == event->device)
-                stand_in.current = &each->context;
+        if (event->device >= 0 && event->device < STAND_IN_DEVICES && newest_context[event->device])
+            stand_in.current = newest_context[event->device];
         heap_settle();
     }
 }
@@ -251,19 +245,18 @@ static void play(enum record_type type, const struct trace_event *event)
         result.had_threads |= event->thread != first_thread;
     }
 
-    struct replayed_pool *pool;
-    HASH_FIND(hh, pools, &event->pool, sizeof event->pool, pool);
+    struct replayed_pool *pool = find_record(&pools, event->pool);
     struct stats *recorded = pool ? pool->recorded : NULL;
     if (type == RECORD_ALLOCATE && recorded)
         allocate(pool, event);
     else if (type == RECORD_FREE)
-        free_block(block_at(event->address), event->detail);
+        free_block(event->address, event->detail);
     else if (type == RECORD_FAILURE && recorded)
         recorded->failures++;
     else if (type == RECORD_RESERVED && recorded)
         recorded->peak_reserved_bytes = larger(recorded->peak_reserved_bytes, event->size);
     else if (type == RECORD_RESET)
-        reset(find_context(event->context));
+        reset(find_record(&contexts, event->context));
     else if (type == RECORD_EXPORT && block_at(event->address))
         heap_look_up(block_at(event->address)->address,
                      event->detail == EXPORT_ALTERED ? INTENT_ALTER : INTENT_IDENTIFY,
