@@ -1,16 +1,10 @@
-/* The subcommands of `cupool`. Each gets the arguments from its own name on, prints its own errors,
- * and returns the exit status. */
+/* The subcommands of `cupool`. Each gets the arguments from its own name on, with a NULL after
+ * them, prints its own errors, and returns the exit status. */
 #pragma once
 
 #include "cupool/status.h"
 
 #include <stdbool.h>
-#include <string.h>
-
-static inline bool asks_for_help(const char *word)
-{
-    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
-}
 
 /* The statuses of env(1), since the lower numbers are the program's. */
 enum { RUN_REFUSED = 125, RUN_NOT_RUNNABLE = 126, RUN_NOT_FOUND = 127 };
@@ -23,10 +17,10 @@ int become(char **command);
  * `arguments + 1`, unless it `wants_help`. */
 cupool_status prepare_to_run(char **arguments, bool *wants_help);
 
-int run_compare(int count, char **arguments);
-int run_program(int count, char **arguments);
-int run_options(int count, char **arguments);
-int run_report(int count, char **arguments);
-int run_where(int count, char **arguments);
-int run_kernels(int count, char **arguments);
-int run_replay(int count, char **arguments);
+int run_compare(char **arguments);
+int run_program(char **arguments);
+int run_options(char **arguments);
+int run_report(char **arguments);
+int run_where(char **arguments);
+int run_kernels(char **arguments);
+int run_replay(char **arguments);

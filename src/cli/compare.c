@@ -10,6 +10,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -182,9 +183,8 @@ static int compare(char **command)
     return status;
 }
 
-int run_compare(int count, char **arguments)
+int run_compare(char **arguments)
 {
-    (void)count;
     /* A trial sets these itself. A variable may be meant for other commands, but a flag isn't. */
     static const char *const reserved[] = {"CUPOOL_STATS", "CUPOOL_TIME_CALLS", NULL};
     for (const char *const *name = reserved; *name; name++) {

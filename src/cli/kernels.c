@@ -1,8 +1,8 @@
 /* cupool kernels FILE [NAME] */
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/kernel_output.h"
 
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,84 +27,69 @@ struct request {
     cupool_compiler *compiler;
 };
 
-enum { OPERAND = 1, JSON, OPTION, CACHE, NO_CACHE, NVRTC };
-
-static cupool_status fail_usage(const char *problem, const char *word)
-{
-    return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "%s%s; try cupool kernels --help", problem,
-                       word);
-}
+enum { INCLUDE, DEFINE, OPTION, CACHE, NO_CACHE, NVRTC, JSON, HELP, FLAG_COUNT };
 
 static cupool_status add_operand(struct request *request, const char *word)
 {
     if (request->name)
-        return fail_usage("there is one argument too many: ", word);
+        return FAIL_USAGE("kernels", "there is one argument too many: %s", word);
     *(request->file ? &request->name : &request->file) = word;
     return CUPOOL_OK;
 }
 
-static cupool_status add_flag(struct request *request, const char *flag, const char *value)
+static cupool_status add_flag(cupool_compiler *compiler, const char *flag, const char *value)
 {
     /* With no value, the flag would take NVRTC's next option for one. */
     if (value[strspn(value, " \t\r\n")] == '\0')
-        return fail_usage("a value must follow ", flag);
-    cupool_status status = cupool_compiler_add_option(request->compiler, flag);
-    return status ? status : cupool_compiler_add_option(request->compiler, value);
+        return FAIL_USAGE("kernels", "a value must follow %s", flag);
+    cupool_status status = cupool_compiler_add_option(compiler, flag);
+    return status ? status : cupool_compiler_add_option(compiler, value);
 }
 
-static cupool_status apply(struct request *request, int flag, const char *word)
+static cupool_status configure(cupool_compiler *compiler, ptrdiff_t flag, const char *value)
 {
     switch (flag) {
-    case OPERAND:
-        return add_operand(request, optarg);
-    case JSON:
-        request->json = true;
-        return CUPOOL_OK;
-    case 'h':
-        request->help = true;
-        return CUPOOL_OK;
-    case 'I':
-        return add_flag(request, "-I", optarg);
-    case 'D':
-        return add_flag(request, "-D", optarg);
+    case INCLUDE:
+    case DEFINE:
+        return add_flag(compiler, flag == INCLUDE ? "-I" : "-D", value);
     case OPTION:
-        return cupool_compiler_add_option(request->compiler, optarg);
+        return cupool_compiler_add_option(compiler, value);
     case CACHE:
     case NO_CACHE:
-        return cupool_compiler_set_cache(request->compiler, flag == CACHE ? optarg : NULL);
+        return cupool_compiler_set_cache(compiler, flag == CACHE ? value : NULL);
     case NVRTC:
-        return cupool_compiler_set_nvrtc(request->compiler, optarg);
-    case ':':
-        return fail_usage("a value must follow ", word);
+        return cupool_compiler_set_nvrtc(compiler, value);
     default:
-        return fail_usage("there is no option ", word);
+        return CUPOOL_OK;
     }
 }
 
-static cupool_status parse(struct request *request, int count, char **arguments)
+static cupool_status parse(struct request *request, char **arguments)
 {
-    static const struct option flags[] = {
-        {"json", no_argument, NULL, JSON},
-        {"help", no_argument, NULL, 'h'},
-        {"option", required_argument, NULL, OPTION},
-        {"cache", required_argument, NULL, CACHE},
-        {"no-cache", no_argument, NULL, NO_CACHE},
-        {"nvrtc", required_argument, NULL, NVRTC},
-        {0},
+    const char *value = "";
+    const struct known_flag flags[FLAG_COUNT + 1] = {
+        [INCLUDE] = {"-I", .value = &value},
+        [DEFINE] = {"-D", .value = &value},
+        [OPTION] = {"--option", .value = &value},
+        [CACHE] = {"--cache", .value = &value},
+        [NO_CACHE] = {.name = "--no-cache"},
+        [NVRTC] = {"--nvrtc", .value = &value},
+        [JSON] = {"--json", .present = &request->json},
+        [HELP] = {"--help", .present = &request->help}, /* listed for its abbreviations */
     };
+    struct flag_parser parser = {arguments[0], arguments + 1, flags, .syntax = FLAGS_GETOPT};
     cupool_status status = cupool_compiler_create(&request->compiler);
-    while (status == CUPOOL_OK) {
-        /* The '-' keeps the arguments in order, so this is the one being read. */
-        const char *word = arguments[optind];
-        int flag = getopt_long(count, arguments, "-:hI:D:", flags, NULL);
-        if (flag == -1)
-            break;
-        status = apply(request, flag, word);
+    while (status == CUPOOL_OK && *parser.words) {
+        struct argument argument;
+        status = flags_next(&parser, &argument);
+        if (argument.operand)
+            status = add_operand(request, argument.operand);
+        else if (argument.flag && status == CUPOOL_OK)
+            status = configure(request->compiler, argument.flag - flags, value);
     }
-    while (status == CUPOOL_OK && optind < count)
-        status = add_operand(request, arguments[optind++]);
+    request->help |= parser.help;
     if (status == CUPOOL_OK && !request->file && !request->help)
-        return fail_usage("a FILE is needed", "");
+        return FAIL_USAGE("kernels", "a FILE is needed");
     return status;
 }
 
@@ -133,11 +118,11 @@ static cupool_status show(const struct request *request, const cupool_module *mo
     return status;
 }
 
-int run_kernels(int count, char **arguments)
+int run_kernels(char **arguments)
 {
     struct request request = {0};
     cupool_module *module = NULL;
-    cupool_status status = parse(&request, count, arguments);
+    cupool_status status = parse(&request, arguments);
     if (status == CUPOOL_OK && request.help)
         fputs(help, stdout);
     else if (status == CUPOOL_OK)

@@ -1,5 +1,6 @@
 /* The cupool command. Its exit status is a cupool_status, unless it runs a program. */
 #include "cli/commands.h"
+#include "cli/flags.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -7,7 +8,7 @@
 
 static const struct command {
     const char *name, *summary;
-    int (*run)(int count, char **arguments);
+    int (*run)(char **arguments);
 } commands[] = {
     {"run", "run a program with cupool's pools", run_program},
 #ifdef CUPOOL_REPORTS
@@ -54,7 +55,7 @@ static int dispatch(int count, char **arguments)
     }
     for (size_t i = 0; i < COMMAND_COUNT; i++)
         if (strcmp(word, commands[i].name) == 0)
-            return commands[i].run(count, arguments);
+            return commands[i].run(arguments);
     fprintf(stderr, "cupool: \"%s\" is not a command; try cupool --help\n", word);
     return CUPOOL_ERROR_INVALID_ARGUMENT;
 }

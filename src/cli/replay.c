@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <utlist.h>
 
 static const char help[] =
@@ -115,15 +116,13 @@ static cupool_status replay_words(char **arguments)
         return CUPOOL_OK;
     }
     if (!arguments[1] || arguments[2])
-        return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
-                           "one TRACE is needed; try cupool replay --help");
+        return FAIL_USAGE("replay", "one TRACE is needed");
     options_check_names();
     return replay_file(arguments[1]);
 }
 
-int run_replay(int count, char **arguments)
+int run_replay(char **arguments)
 {
-    (void)count;
     cupool_status status = replay_words(arguments);
     if (status != CUPOOL_OK)
         message("%s", cupool_error_message());

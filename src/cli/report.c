@@ -15,6 +15,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { DEFAULT_TOP = 10 };
 
@@ -68,8 +69,7 @@ static cupool_status parse(struct request *request, char **arguments)
     if (status != CUPOOL_OK || request->help)
         return status;
     if (!*request->inputs)
-        return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
-                           "a TRACE is needed; try cupool report --help");
+        return FAIL_USAGE("report", "a TRACE is needed");
     if (request->top)
         status = parse_top(request->top, &request->analysis.top);
     if (status == CUPOOL_OK && *sysroot)
@@ -218,9 +218,8 @@ static void *allocate_for_json(size_t size)
     return storage_check(malloc(size));
 }
 
-int run_report(int count, char **arguments)
+int run_report(char **arguments)
 {
-    (void)count;
     /* Otherwise, running out would silently leave parts of the report out. */
     json_set_alloc_funcs(allocate_for_json, free);
     struct request request = {.inputs = arguments + 1, .analysis.top = DEFAULT_TOP};

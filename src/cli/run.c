@@ -42,14 +42,12 @@ cupool_status prepare_to_run(char **arguments, bool *wants_help)
     if (status != CUPOOL_OK || *wants_help)
         return status;
     if (!arguments[1])
-        return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
-                           "a COMMAND is needed; try cupool %s --help", arguments[0]);
+        return FAIL_USAGE(arguments[0], "a COMMAND is needed");
     return preload_add();
 }
 
-int run_program(int count, char **arguments)
+int run_program(char **arguments)
 {
-    (void)count;
     bool wants_help;
     if (prepare_to_run(arguments, &wants_help) != CUPOOL_OK)
         return refuse_to_run(cupool_error_message());
@@ -62,13 +60,15 @@ int run_program(int count, char **arguments)
     return become(arguments + 1);
 }
 
-int run_options(int count, char **arguments)
+int run_options(char **arguments)
 {
-    if (count == 1) {
+    if (!arguments[1]) {
         settings_print(stdout);
         return 0;
     }
-    bool wants_help = asks_for_help(arguments[1]);
+    /* Any argument brings the usage, so the parser's own message isn't needed. */
+    bool wants_help;
+    flags_parse(arguments, &(struct known_flag){0}, FLAGS_FIRST, &wants_help);
     fputs(
         "Usage: cupool options\n\nLists each option of cupool run, with its variable and value.\n",
         wants_help ? stdout : stderr);

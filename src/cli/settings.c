@@ -39,7 +39,7 @@ static cupool_status apply(const struct option_row *row, const char *value)
     return check(row, flag_of(row).text, value);
 }
 
-cupool_status settings_apply(char **arguments, enum flag_place place, bool *help)
+cupool_status settings_apply(char **arguments, enum flag_syntax syntax, bool *help)
 {
     size_t count = options_count();
     struct flag names[count];
@@ -51,7 +51,7 @@ cupool_status settings_apply(char **arguments, enum flag_place place, bool *help
         flags[i] = (struct known_flag){names[i].text, .value = &values[i], .may_be_empty = true};
     }
     flags[count] = (struct known_flag){0};
-    cupool_status status = flags_parse(arguments, flags, place, help);
+    cupool_status status = flags_parse(arguments, flags, syntax, help);
     for (size_t i = 0; status == CUPOOL_OK && !*help && i < count; i++)
         status = apply(&option_table[i], values[i]);
     return status;

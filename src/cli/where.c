@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char help[] =
     "Usage: cupool where MODULE+0xOFFSET[,0xOFFSET...]... [OPTION...]\n\n"
@@ -70,8 +71,7 @@ static cupool_status show(struct symbols *symbols, struct stack *stack)
 static cupool_status locate(struct symbols *symbols, char **words)
 {
     if (!*words)
-        return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
-                           "a MODULE+0xOFFSET is needed; try cupool where --help");
+        return FAIL_USAGE("where", "a MODULE+0xOFFSET is needed");
     struct stack stack = {0};
     cupool_status status =
         symbols->sysroot ? flags_check_folder("--sysroot", symbols->sysroot) : CUPOOL_OK;
@@ -83,9 +83,8 @@ static cupool_status locate(struct symbols *symbols, char **words)
     return status;
 }
 
-int run_where(int count, char **arguments)
+int run_where(char **arguments)
 {
-    (void)count;
     struct symbols symbols = {0};
     char sysroot[PATH_MAX];
     bool wants_help;
