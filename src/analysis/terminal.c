@@ -1,10 +1,6 @@
 #include "analysis/terminal.h"
 
-#include "analysis/storage.h"
-#include "analysis/text.h"
-#include "os/units.h"
-
-#include <stdlib.h>
+#include "os/table.h"
 
 /* With more than this many processes, only the notable ones have their tables printed. */
 enum { FEW_PROCESSES = 8 };
@@ -41,21 +37,16 @@ void terminal_place(FILE *out, const json_t *place, bool stacks, int indent)
     }
 }
 
-static void widen(size_t *widths, const json_t *cells)
+static void fit_cells(struct table *layout, const json_t *cells)
 {
     FOR_EACH_ITEM (cell, cells)
-        widths[cell_index] = larger(widths[cell_index], text_width(json_string_value(cell)));
+        table_fit(layout, cell_index, json_string_value(cell));
 }
 
-static void print_cells(FILE *out, const json_t *cells, const size_t *widths, size_t names)
+static void print_cells(FILE *out, const struct table *layout, const json_t *cells)
 {
-    FOR_EACH_ITEM (cell, cells) {
-        const char *text = json_string_value(cell);
-        int padding = (int)(widths[cell_index] - text_width(text));
-        int before = cell_index < names ? 0 : padding;
-        int after = cell_index + 1 < json_array_size(cells) ? padding - before : 0;
-        fprintf(out, "  %*s%s%*s", before, "", text, after, "");
-    }
+    FOR_EACH_ITEM (cell, cells)
+        table_print_cell(out, layout, cell_index, json_string_value(cell));
 }
 
 void terminal_table(FILE *out, const json_t *table, bool stacks)
@@ -63,26 +54,25 @@ void terminal_table(FILE *out, const json_t *table, bool stacks)
     const json_t *columns = json_object_get(table, "columns");
     const json_t *rows = json_object_get(table, "rows");
     size_t names = (size_t)json_integer_value(json_object_get(table, "names"));
-    size_t *widths = storage_zeroed(json_array_size(columns), sizeof *widths);
-    widen(widths, columns);
+    struct table layout = {.indent = 2, .gap = 2, .left_columns = names};
+    fit_cells(&layout, columns);
     FOR_EACH_ITEM (row, rows)
-        widen(widths, json_object_get(row, "cells"));
+        fit_cells(&layout, json_object_get(row, "cells"));
 
     fprintf(out, "\n%s\n", text_at(table, "title"));
     FOR_EACH_ITEM (row, rows) {
         bool has_site = text_at(row, "location");
         if (row_index == 0) {
-            print_cells(out, columns, widths, names);
+            print_cells(out, &layout, columns);
             fputs(has_site ? "  site\n" : "\n", out);
         }
-        print_cells(out, json_object_get(row, "cells"), widths, names);
+        print_cells(out, &layout, json_object_get(row, "cells"));
         fputs(has_site ? "  " : "\n", out);
         if (has_site)
             terminal_place(out, row, stacks, 6);
     }
     if (text_at(table, "foot"))
         fprintf(out, "  %s\n", text_at(table, "foot"));
-    free(widths);
 }
 
 static void print_heading(FILE *out, const json_t *process)

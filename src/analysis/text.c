@@ -67,11 +67,3 @@ char *text_printable(const char *bytes, size_t length)
     }
     return text;
 }
-
-size_t text_width(const char *text)
-{
-    size_t width = 0;
-    for (; *text; text++)
-        width += (unsigned char)*text >> 6 != 2;
-    return width;
-}

@@ -20,6 +20,3 @@ struct cell text_plural(uint64_t count, const char *noun);
 
 /* UTF-8 in which a control character or a broken byte reads \xNN. The caller frees it. */
 char *text_printable(const char *bytes, size_t length);
-
-/* Of printable text, in characters. */
-size_t text_width(const char *text);

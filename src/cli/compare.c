@@ -6,6 +6,7 @@
 #include "cli/difference.h"
 #include "cli/trial.h"
 #include "os/message.h"
+#include "os/table.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -72,7 +73,8 @@ static void collect_reports(struct side *side, const char *folder)
 
 static void print_row(const char *label, struct cell without, struct cell with)
 {
-    printf("%-28s%17s%17s\n", label, without.text, with.text);
+    static const struct table table = {.left_columns = 1, .widths = {28, 17, 17}};
+    table_print_row(stdout, &table, label, without.text, with.text, NULL);
 }
 
 static struct cell ending_of(int status)

@@ -4,6 +4,7 @@
 #include "cli/settings.h"
 #include "os/message.h"
 #include "os/quote.h"
+#include "os/table.h"
 #include "reader/progress.h"
 #include "stats/fields.h"
 
@@ -20,16 +21,19 @@ static const char help[] =
     "variable or an option gives. The options are those of cupool run; `cupool options` lists "
     "them.\n";
 
+static const struct table heading = {.left_columns = 1, .widths = {26, 14, 14}};
+static const struct table figures = {.indent = 2, .left_columns = 1, .widths = {24, 14, 14}};
+
 static void print_row(const char *label, uint64_t recorded, uint64_t replayed, enum unit unit)
 {
-    printf("  %-24s%14s%14s\n", label, field_text(recorded, unit).text,
-           field_text(replayed, unit).text);
+    table_print_row(stdout, &figures, label, field_text(recorded, unit).text,
+                    field_text(replayed, unit).text, NULL);
 }
 
 static void print_comparison(const struct stats *recorded, const struct stats *replayed)
 {
-    printf("%-26s%14s%14s\n", memory_name(recorded->kind, recorded->device).text, "recorded",
-           "replayed");
+    table_print_row(stdout, &heading, memory_name(recorded->kind, recorded->device).text,
+                    "recorded", "replayed", NULL);
     print_row("allocations", recorded->allocations, replayed->allocations, UNIT_COUNT);
     if (recorded->failures + replayed->failures > 0)
         print_row("failed allocations", recorded->failures, replayed->failures, UNIT_COUNT);

@@ -1,12 +1,16 @@
 #include "report/emitter.h"
 
 #include "os/quote.h"
+#include "os/table.h"
 #include "os/units.h"
 #include "stats/fields.h"
 
 #include <inttypes.h>
 
-enum { LABEL_WIDTH = 28, COLUMN_WIDTH = 14, COLUMNS = 4 };
+enum { POOLS_IN_A_TABLE = 4 };
+
+static const struct table table = {
+    .indent = 2, .gap = 1, .left_columns = 1, .widths = {28, 13, 13, 13, 13}};
 
 static void emit_row(FILE *out, const struct field *field, const struct stats *pools, size_t count,
                      const char *moment)
@@ -17,20 +21,20 @@ static void emit_row(FILE *out, const struct field *field, const struct stats *p
     if (!shown)
         return;
 
-    fprintf(out, "  %-*s", LABEL_WIDTH, field_label(field, moment).text);
+    table_print_cell(out, &table, 0, field_label(field, moment).text);
     for (size_t i = 0; i < count; i++) {
         struct cell cell = field_text(field_value(field, &pools[i]), field->unit);
-        fprintf(out, " %*s", COLUMN_WIDTH - 1,
-                field_is_known(field, pools[i].kind) ? cell.text : "-");
+        table_print_cell(out, &table, i + 1,
+                         field_is_known(field, pools[i].kind) ? cell.text : "-");
     }
     fputc('\n', out);
 }
 
 static void emit_table(FILE *out, const struct stats *pools, size_t count, const char *moment)
 {
-    fprintf(out, "  %*s", LABEL_WIDTH, "");
+    table_print_cell(out, &table, 0, "");
     for (size_t i = 0; i < count; i++)
-        fprintf(out, "%*s", COLUMN_WIDTH, memory_name(pools[i].kind, pools[i].device).text);
+        table_print_cell(out, &table, i + 1, memory_name(pools[i].kind, pools[i].device).text);
     fputc('\n', out);
 
     for (const struct field *field = fields; field < fields + FIELD_COUNT; field++)
@@ -59,15 +63,16 @@ void emit_text(FILE *out, const struct report *report)
     fputs(report->running ? ", still running)" : ")", out);
     fputs(report->pool_count > 0 ? "\n" : " made no allocation that cupool serves\n", out);
 
-    for (size_t first = 0; first < report->pool_count; first += COLUMNS)
-        emit_table(out, report->pools + first, smaller(COLUMNS, report->pool_count - first),
+    for (size_t first = 0; first < report->pool_count; first += POOLS_IN_A_TABLE)
+        emit_table(out, report->pools + first,
+                   smaller(POOLS_IN_A_TABLE, report->pool_count - first),
                    report->running ? "now" : "at exit");
     if (report->timed)
         fprintf(out, "  time in allocation and free calls %8s\n",
                 field_text(report->call_time, UNIT_TIME).text);
     if (report->checked)
-        fprintf(out, "  %-*s%*" PRIu64 "\n", LABEL_WIDTH, "findings of CUPOOL_CHECK", COLUMN_WIDTH,
-                report->findings);
+        table_print_row(out, &table, "findings of CUPOOL_CHECK",
+                        field_text(report->findings, UNIT_COUNT).text, NULL);
 }
 
 static void emit_json_index(FILE *out, const char *key, int index)
