@@ -7,31 +7,23 @@ import argparse
 import os
 import random
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
+from trace_records import HEADER, record
+
 STACKS, DEPTH, LIVE_IN_CHURN = 2000, 40, 100_000
 BIAS, FIRST_BLOCK = 0x550000000000, 0x7F0000000000
-
-
-def number(value: int) -> bytes:
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + number(value >> 7)
-
-
-def record(*fields: int | bytes) -> bytes:
-    body = b"".join(number(f) if isinstance(f, int) else number(len(f)) + f for f in fields)
-    check = 1
-    for byte in body:
-        check = (check * 31 + byte) & 255
-    return number(len(body) + 1) + body + bytes([check])
 
 
 def records(events: int, most_live: int) -> Iterator[bytes]:
     """Once `most_live` blocks are live, a random one is freed before each allocation."""
     dice = random.Random(1)
-    yield b"\x89cupool\n\1" + record(1, 1, 0, 0, b"host", b"./app")
+    yield HEADER + record(1, 1, 0, 0, b"host", b"./app")
     yield record(3, BIAS, 1 << 20, BIAS, b"", b"/app")
     for _ in range(STACKS):
         yield record(4, DEPTH, *(BIAS + dice.randrange(1, 20_000) for _ in range(DEPTH)))

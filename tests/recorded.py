@@ -3,6 +3,8 @@
 import io
 from types import SimpleNamespace
 
+from trace_records import HEADER, check_byte
+
 TEXTS = {"host", "command", "name", "value", "build_id", "path"}
 FIELDS = {
     1: "process pid rank start host command",
@@ -34,10 +36,7 @@ def number(stream):
 
 
 def decode(body):
-    check = 1
-    for byte in body[:-1]:
-        check = (check * 31 + byte) % 256
-    assert check == body[-1]
+    assert check_byte(body[:-1]) == body[-1]
     stream = io.BytesIO(body[:-1])
     code = number(stream)
     kind, *names = FIELDS[code].split()
@@ -53,10 +52,11 @@ def decode(body):
 class Trace:
     def __init__(self, path):
         data = path.read_bytes()
-        assert data[:9] == b"\x89cupool\n\x01"
-        stream = io.BytesIO(data[9:])
+        assert data.startswith(HEADER)
+        stream = io.BytesIO(data)
+        stream.seek(len(HEADER))
         self.records = []
-        while stream.tell() < len(data) - 9:
+        while stream.tell() < len(data):
             self.records.append(decode(stream.read(number(stream))))
 
     def of(self, kind):

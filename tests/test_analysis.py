@@ -11,6 +11,7 @@ from collections import Counter
 import harness
 import traces
 from harness import PROGRAMS, SOURCE
+from trace_records import HEADER, MAGIC, encode, framed, record
 from traces import BIAS, HIT, KIB, MIB, PINNED, Trace, cupool, everything, rows, section
 
 REPORT = SOURCE / "tests/data/report-v1.json"
@@ -231,13 +232,10 @@ class BrokenInput(traces.TestCase):
             (gzip.compress(everything().data), "it is compressed; .*zcat"),
             (b"cupool: ./app (pid 1 on node7)\n", "it is a text report"),
             (everything().data.replace(b"\n", b"\r\n"), "line ends were converted"),
-            (traces.MAGIC, "at byte 8: it has no version"),
-            (traces.MAGIC + b"\2", "version 2, and this cupool reads version 1"),
+            (MAGIC, "at byte 8: it has no version"),
+            (MAGIC + b"\2", "version 2, and this cupool reads version 1"),
             (everything().data[:12], "cut at byte 9, before its first record"),
-            (
-                traces.MAGIC + b"\1" + traces.framed(b"\4\0"),
-                "byte 9: the process must be the first",
-            ),
+            (HEADER + record(4, 0), "byte 9: the process must be the first"),
         ):
             self.assert_refused([self.file(data)], message)
         self.assert_refused([self.folder()], "Is a directory")
@@ -255,14 +253,11 @@ class BrokenInput(traces.TestCase):
         self.assertEqual((run.status, run.out), (20, ""))
 
     def test_damage_is_named_with_its_offset(self):
-        def record(*fields):
-            return traces.framed(b"".join(map(traces.encode, fields)))
-
         for data, message in (
             (b"\2\4\x55", "check byte is wrong"),
             (b"\0", "impossible length"),
-            (traces.encode(1 << 60), "impossible length"),
-            (traces.framed(b"\4" + b"\xff" * 10), "more than 64 bits"),
+            (encode(1 << 60), "impossible length"),
+            (framed(b"\4" + b"\xff" * 10), "more than 64 bits"),
             (record(4, 1 << 60), "stack is too deep"),
             (record(4, 3, 1), "ends before its fields"),
             (record(2, 1 << 60), "text is too long"),

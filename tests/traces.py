@@ -1,11 +1,11 @@
-"""Writes traces as docs/trace-format.md describes them, and runs the command on them."""
+"""Makes up traces, and runs the command on them."""
 
 import re
 
 import harness
+from trace_records import HEADER, record
 
 CUPOOL = harness.BUILD / "cupool"
-MAGIC = b"\x89cupool\n"
 KIB, MIB = 1 << 10, 1 << 20
 DEVICE, PINNED, MANAGED, ASYNC = range(4)
 HIT, MISS = range(2)
@@ -13,31 +13,16 @@ OVERRUN, WRITE_AFTER_FREE, DOUBLE_FREE = range(3)
 BIAS = 0x7F0000000000
 
 
-def encode(value):
-    if isinstance(value, str):
-        value = value.encode()
-    if isinstance(value, bytes):
-        return encode(len(value)) + value
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + encode(value >> 7)
-
-
-def framed(body):
-    check = 1
-    for byte in body:
-        check = (check * 31 + byte) % 256
-    return encode(body + bytes([check]))
-
-
 class Trace:
     def __init__(self, pid=42, rank=None, start=10**18, host="node7", command="./app"):
-        self.data = bytearray(MAGIC + encode(1))
+        self.data = bytearray(HEADER)
         self.boundaries = []
         self.pools = self.stacks = 0
         self.step = 1_000_000
         self.record(1, pid, 0 if rank is None else rank + 1, start, host, command)
 
     def record(self, *fields):
-        self.data += framed(b"".join(map(encode, fields)))
+        self.data += record(*fields)
         self.boundaries.append(len(self.data))
         return self
 
