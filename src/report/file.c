@@ -1,5 +1,6 @@
 #include "report/file.h"
 
+#include "os/claim.h"
 #include "os/message.h"
 #include "os/same_file.h"
 #include "os/units.h"
@@ -125,19 +126,6 @@ static int stand_in(const char *path, const struct stat *old, struct version ver
     return error;
 }
 
-/* Locks the file unless it is another process's, and describes it. */
-static bool take(int descriptor, const char *path, uint64_t started, struct stat *file)
-{
-    /* On a file system that has no locks, the time alone decides. */
-    if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return false;
-    /* Its owner may have replaced it, and let go of it, since it was opened. */
-    struct stat present;
-    if (fstat(descriptor, file) != 0 || stat(path, &present) != 0 || !file_is_same(file, &present))
-        return false;
-    return file->st_size == 0 || nanoseconds_of(file->st_mtim) <= started;
-}
-
 static int replace_open(int descriptor, const char *path, struct version version, uint64_t started,
                         struct file_claim *claim)
 {
@@ -145,7 +133,7 @@ static int replace_open(int descriptor, const char *path, struct version version
     if (fstat(descriptor, &file) != 0)
         return errno;
     if (!file_is_same(&file, &claim->file)) {
-        if (!take(descriptor, path, started, &file))
+        if (claim_file(descriptor, path, started, &file) != CLAIM_GRANTED)
             return EEXIST;
         keep(descriptor, claim);
     }

@@ -3,9 +3,8 @@
  * Each version is written beside the file and renamed over it, so a reader gets a whole one. Where
  * a new file can't stand in for the old, the old is overwritten.
  *
- * A file is another process's if that has it locked, or has written it since this one started. The
- * lock is kept by a mapping and not by a descriptor, which the program could close or a forked
- * child could keep. */
+ * os/claim.h decides whose the file is. Its lock is kept by a mapping and not by a descriptor,
+ * which the program could close or a forked child could keep. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,6 @@
 #include "trace/file.h"
 
+#include "os/claim.h"
 #include "os/message.h"
 #include "os/path.h"
 #include "os/same_file.h"
@@ -9,7 +10,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -152,14 +152,15 @@ static int claim(const struct process *process)
     file.opened = status;
     if (!S_ISREG(status.st_mode))
         return fcntl(file.descriptor, F_SETFL, 0) == 0 ? 0 : errno;
-    if (flock(file.descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    enum claim answer = claim_file(file.descriptor, file.path, process->started, &status);
+    if (answer == CLAIM_IN_USE)
         return EEXIST;
     if (status.st_size == 0)
         return 0;
     /* `cupool run --trace ./app INPUT` must not cost the user their program. */
     if (!holds_a_trace(file.path))
         return NOT_A_TRACE;
-    if (nanoseconds_of(status.st_mtim) > process->started)
+    if (answer == CLAIM_WRITTEN_IN_RUN)
         return EEXIST;
     return ftruncate(file.descriptor, 0) == 0 ? 0 : errno;
 }
