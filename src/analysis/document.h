@@ -11,25 +11,12 @@
  */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/analysis.h"
 
 #include <jansson.h>
-
-struct analysis {
-    struct symbols symbols;
-    struct profile *profiles;
-    size_t profile_count;
-    size_t top;    /* the most rows in a table of sites */
-    bool by_stack; /* a row for each stack, and not for each site */
-};
 
 /* Puts the profiles in order, and makes their labels distinct. */
 json_t *document_create(struct analysis *analysis);
 
 /* Says which files gave no names, of those that have been needed so far. */
 json_t *document_notes(const struct symbols *symbols);
-
-/* How long after the first of the traces this one started, in nanoseconds. */
-uint64_t analysis_delay(const struct analysis *analysis, const struct profile *profile);
-
-void analysis_clear(struct analysis *analysis);

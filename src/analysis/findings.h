@@ -1,6 +1,8 @@
 #pragma once
 
-#include "analysis/document.h"
+#include "analysis/analysis.h"
+
+#include <jansson.h>
 
 /* What CUPOOL_CHECK found, in the order in which it did. */
 json_t *findings_of(struct analysis *analysis, struct profile *profile);

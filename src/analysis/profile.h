@@ -72,9 +72,6 @@ struct profile {
     struct marks marks[MARK_COUNT];
 };
 
-/* Whether or not it succeeds, the caller clears the profile, and keeps `symbols` until then. */
-cupool_status profile_read(struct profile *profile, FILE *file, const char *path,
-                           struct symbols *symbols);
 void profile_clear(struct profile *profile);
 
 static inline struct memory *profile_memory(const struct profile *profile, uint64_t pool)

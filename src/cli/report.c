@@ -1,6 +1,7 @@
 /* cupool report FILE... */
 #include "analysis/html.h"
 #include "analysis/perfetto.h"
+#include "analysis/profile_reader.h"
 #include "analysis/spread.h"
 #include "analysis/storage.h"
 #include "analysis/terminal.h"

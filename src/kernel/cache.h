@@ -4,8 +4,8 @@
  * that is cut short, altered or misplaced is a miss, and is then replaced. */
 #pragma once
 
-#include "kernel/compile.h"
 #include "kernel/digest.h"
+#include "kernel/job.h"
 
 /* From malloc. NULL if the user has no home. */
 char *cache_default_folder(void);

@@ -2,7 +2,7 @@
  * the toolkit than cuda.h. */
 #pragma once
 
-#include "kernel/compile.h"
+#include "kernel/job.h"
 
 #include <limits.h>
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-/* Above every real address. */
+/* Above every preferred address. */
 #define FIRST_ADDRESS ((uintptr_t)1 << 57)
 
 struct allocation {
@@ -19,9 +19,9 @@ struct allocation {
 };
 
 static struct card {
-    size_t used;
+    size_t size, used;
     struct arena *chunks;
-} cards[STAND_IN_DEVICES];
+} cards[CARD_LIMIT];
 
 static struct range_map by_range;
 
@@ -53,13 +53,11 @@ static struct span *share_a_chunk(struct card *card, size_t size)
     return arena_take_first(card->chunks, chunk, size);
 }
 
-static void place(struct allocation *allocation, struct card *card)
+static void place(struct allocation *allocation, struct card *card, uintptr_t preferred)
 {
     size_t size = allocation->size;
-    uintptr_t real = stand_in.address;
-    stand_in.address = 0;
-    if (real != 0 && real < FIRST_ADDRESS - size && !overlapping(real, size)) {
-        allocation->address = real;
+    if (preferred != 0 && preferred < FIRST_ADDRESS - size && !overlapping(preferred, size)) {
+        allocation->address = preferred;
     } else if (allocation->footprint > 0 && size <= DRIVER_CHUNK / 2) {
         allocation->span = share_a_chunk(card, round_up(size, DRIVER_GRAIN));
         allocation->address = allocation->span ? allocation->span->address : 0;
@@ -68,18 +66,17 @@ static void place(struct allocation *allocation, struct card *card)
     }
 }
 
-uintptr_t card_allocate(size_t size, bool on_card)
+uintptr_t card_allocate(CUcontext context, size_t size, bool on_card, uintptr_t *preferred)
 {
-    int device = stand_in.current->device;
-    struct card *card = &cards[device];
+    struct card *card = &cards[context->device];
     size_t footprint = on_card ? driver_footprint(size) : 0;
     struct allocation *allocation =
-        footprint <= stand_in.memory[device] - card->used ? malloc(sizeof *allocation) : NULL;
+        footprint <= card->size - card->used ? malloc(sizeof *allocation) : NULL;
     if (!allocation)
         return 0;
-    *allocation =
-        (struct allocation){.size = size, .footprint = footprint, .context = stand_in.current};
-    place(allocation, card);
+    *allocation = (struct allocation){.size = size, .footprint = footprint, .context = context};
+    place(allocation, card, *preferred);
+    *preferred = 0;
     struct range range = {allocation->address, allocation->address + size};
     if (allocation->address == 0 || !range_map_add(&by_range, range, allocation)) {
         free(allocation);
@@ -122,6 +119,17 @@ void card_free_all(CUcontext context)
     struct allocation *following;
     DL_FOREACH_SAFE (context->allocations, allocation, following)
         release(allocation);
+}
+
+void card_set_size(int device, size_t size)
+{
+    if (cards[device].size == 0)
+        cards[device].size = size;
+}
+
+size_t card_size(int device)
+{
+    return cards[device].size;
 }
 
 size_t card_used(int device)

@@ -36,7 +36,7 @@ static struct replay_result result;
 static struct address_map contexts; /* pointers, by id */
 static struct address_map pools;    /* pointers, by number */
 static struct address_map blocks;   /* by recorded address */
-static CUcontext newest_context[STAND_IN_DEVICES];
+static CUcontext newest_context[CARD_LIMIT];
 static uint64_t now, first_thread;
 static bool started, diverged;
 
@@ -132,15 +132,13 @@ static struct replayed_context *context_of(const struct trace_record *record)
     struct replayed_context *added = add_record(&contexts, record->pool.context, sizeof *added);
     added->context = (struct CUctx_st){.id = record->pool.context, .device = device};
     newest_context[device] = &added->context;
-    if (stand_in.memory[device] == 0)
-        stand_in.memory[device] = record->pool.contexts_memory;
+    card_set_size(device, record->pool.contexts_memory);
     return added;
 }
 
 static bool is_plausible(const struct trace_record *record)
 {
-    return record->pool.device < STAND_IN_DEVICES &&
-           record->pool.contexts_device < STAND_IN_DEVICES &&
+    return record->pool.device < CARD_LIMIT && record->pool.contexts_device < CARD_LIMIT &&
            larger(record->pool.memory, record->pool.contexts_memory) < POOL_SIZE_LIMIT * 16 &&
            (record->pool.context == 0 || record->pool.contexts_memory > 0);
 }
@@ -228,7 +226,7 @@ static void flush(const struct trace_event *event)
     } else if (event->detail == FLUSH_DUE) {
         heap_release_due();
     } else if (event->detail == FLUSH_QUERY) {
-        if (event->device >= 0 && event->device < STAND_IN_DEVICES && newest_context[event->device])
+        if (event->device >= 0 && event->device < CARD_LIMIT && newest_context[event->device])
             stand_in.current = newest_context[event->device];
         heap_settle();
     }

@@ -1,7 +1,6 @@
 #include "replay/stand_in.h"
 
 #include "driver/library.h"
-#include "replay/card.h"
 
 #include <string.h>
 
@@ -55,34 +54,34 @@ static CUresult pop(CUcontext *context)
 
 static CUresult get_total(size_t *total, CUdevice device)
 {
-    *total = stand_in.memory[device];
+    *total = card_size(device);
     return CUDA_SUCCESS;
 }
 
 static CUresult get_info(size_t *free_bytes, size_t *total)
 {
-    *total = stand_in.memory[stand_in.current->device];
+    *total = card_size(stand_in.current->device);
     *free_bytes = *total - card_used(stand_in.current->device);
     return CUDA_SUCCESS;
 }
 
 static CUresult allocate_device(CUdeviceptr *out, size_t size)
 {
-    *out = card_allocate(size, true);
+    *out = card_allocate(stand_in.current, size, true, &stand_in.address);
     return *out ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 static CUresult allocate_managed(CUdeviceptr *out, size_t size, unsigned flags)
 {
     (void)flags;
-    *out = card_allocate(size, false);
+    *out = card_allocate(stand_in.current, size, false, &stand_in.address);
     return *out ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 static CUresult allocate_pinned(void **out, size_t size, unsigned flags)
 {
     (void)flags;
-    *out = (void *)card_allocate(size, false);
+    *out = (void *)card_allocate(stand_in.current, size, false, &stand_in.address);
     return *out ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 

@@ -2,21 +2,10 @@
  * them. It is for one thread. */
 #pragma once
 
-#include <cuda.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-enum { STAND_IN_DEVICES = 256 };
-
-struct CUctx_st {
-    uint64_t id;
-    int device;
-    struct allocation *allocations; /* card.c's */
-};
+#include "replay/card.h"
 
 /* What the caller sets ahead of a call into the heap. */
 struct stand_in {
-    size_t memory[STAND_IN_DEVICES];
     CUcontext current;
     bool busy;
 

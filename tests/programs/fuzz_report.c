@@ -5,6 +5,7 @@
  * Built with -DWITH_LIBFUZZER -fsanitize=fuzzer, it is a target for libFuzzer instead. */
 #include "analysis/html.h"
 #include "analysis/perfetto.h"
+#include "analysis/profile_reader.h"
 #include "analysis/storage.h"
 #include "analysis/terminal.h"
 #include "os/units.h"
