@@ -48,7 +48,7 @@ static void index_symbols(struct binary *binary, Dwfl_Module *module)
 
 static const char *load(struct binary *binary, const char *path, const struct trace_text *build_id)
 {
-    /* Opening a pipe would wait for ever. */
+    /* Only a regular file is opened, since opening a FIFO would block. */
     struct stat status;
     if (stat(path, &status) != 0 || access(path, R_OK) != 0)
         return strerror(errno);
@@ -72,7 +72,7 @@ static const char *load(struct binary *binary, const char *path, const struct tr
 struct binary *binary_open(const char *path, const struct trace_text *build_id, const char *sysroot,
                            const char **problem)
 {
-    /* With this set, libdw would send build IDs to those servers. */
+    /* With this variable set, libdw would send build IDs over the network to debuginfod servers. */
     unsetenv("DEBUGINFOD_URLS");
 
     struct binary *binary = storage_zeroed(1, sizeof *binary);

@@ -15,12 +15,14 @@ static void add(struct total *amount, uint64_t bytes, uint64_t count)
     amount->count += count;
 }
 
-static void note_level(struct memory *memory, uint64_t time)
+static void record_level(struct memory *memory, uint64_t time)
 {
     timeline_add(&memory->timeline,
                  (struct level){time, memory->live.bytes, memory->reserved_bytes});
 }
 
+/* Call it before a tally's live bytes change. If its memory has had a new peak since the last call,
+ * the present value is what the tally held at that peak. */
 static void save_peak(struct tally *tally)
 {
     if (tally->peaks_seen != tally->memory->peaks)
@@ -44,14 +46,14 @@ static struct tally *tally_of(struct profile *profile, const struct trace_event 
     return tally;
 }
 
-static void end_life(struct tally *tally, struct total amount, uint64_t time)
+static void subtract_live(struct tally *tally, struct total amount, uint64_t time)
 {
     save_peak(tally);
     tally->live.bytes -= amount.bytes;
     tally->live.count -= amount.count;
     tally->memory->live.bytes -= amount.bytes;
     tally->memory->live.count -= amount.count;
-    note_level(tally->memory, time);
+    record_level(tally->memory, time);
 }
 
 /* A reset leaves its blocks in the table, since finding them would take a pass over all of it. */
@@ -64,7 +66,7 @@ static void destroy_blocks(struct tally *tally, uint64_t time)
 {
     add(&tally->destroyed, tally->live.bytes, tally->live.count);
     add(&tally->memory->destroyed, tally->live.bytes, tally->live.count);
-    end_life(tally, tally->live, time);
+    subtract_live(tally, tally->live, time);
 }
 
 static bool count_allocation(struct profile *profile, struct address_map *blocks,
@@ -75,7 +77,7 @@ static bool count_allocation(struct profile *profile, struct address_map *blocks
     struct live_block *block =
         storage_check(address_map_add(blocks, event->address, sizeof *block));
     if (is_live(block))
-        end_life(block->tally, (struct total){block->size, 1}, event->time);
+        subtract_live(block->tally, (struct total){block->size, 1}, event->time);
     *block = (struct live_block){event->size, tally};
     if (event->size > UINT64_MAX - memory->live.bytes)
         return false;
@@ -90,14 +92,15 @@ static bool count_allocation(struct profile *profile, struct address_map *blocks
         memory->peak_time = event->time;
         memory->peaks++;
     }
-    note_level(memory, event->time);
+    record_level(memory, event->time);
 
     memory->hits += event->detail == OUTCOME_HIT;
     if (event->detail != OUTCOME_HIT && event->detail < OUTCOME_ASYNC) {
         tally->misses++;
         marks_add(&profile->marks[MARK_MISS], event);
     }
-    /* Another thread's reset got into the trace first. */
+    /* The block's context is already gone: another thread's reset was recorded before this
+     * allocation. */
     if (tally->context->was_reset)
         destroy_blocks(tally, event->time);
     return true;
@@ -109,7 +112,7 @@ static void count_free(struct address_map *blocks, const struct trace_event *eve
     if (is_live(block)) {
         block->tally->frees++;
         block->tally->memory->frees++;
-        end_life(block->tally, (struct total){block->size, 1}, event->time);
+        subtract_live(block->tally, (struct total){block->size, 1}, event->time);
     }
     address_map_remove(blocks, event->address);
 }
@@ -130,7 +133,7 @@ static void count_reserved(struct memory *memory, const struct trace_event *even
     memory->reserved_bytes = event->size;
     if (event->size > memory->peak_reserved_bytes)
         memory->peak_reserved_bytes = event->size;
-    note_level(memory, event->time);
+    record_level(memory, event->time);
 }
 
 static void count_reset(struct profile *profile, const struct trace_event *event)

@@ -14,4 +14,5 @@ struct traced_context {
 bool counting_apply(struct profile *profile, struct address_map *blocks, enum record_type type,
                     const struct trace_event *event);
 
+/* Call it after the last event, to complete each tally's figure at the peak. */
 void counting_finish(struct profile *profile);

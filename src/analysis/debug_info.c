@@ -14,7 +14,7 @@ static void add_ranges(struct spans *spans, Dwarf_Die *die)
         spans_add(spans, span);
 }
 
-/* From the units themselves, since clang writes no .debug_aranges. */
+/* Reads the address ranges from the compilation units, since clang writes no .debug_aranges. */
 void debug_info_index(struct debug_info *info, Dwarf *dwarf)
 {
     Dwarf_Die die;
@@ -105,7 +105,8 @@ size_t debug_info_find(struct debug_info *info, uint64_t address,
         if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
             chain[count++] = scope;
 
-    /* An inlined call records the line in its caller, so each line comes from the scope within. */
+    /* An inlined scope records the line of its call, which is in the enclosing function. So each
+     * frame's line comes from the next scope inward. */
     Dwarf_Files *files = NULL;
     dwarf_getsrcfiles(&unit->die, &files, NULL);
     for (size_t i = 0; i < count; i++) {

@@ -1,5 +1,5 @@
-/* Values by key, made on first use. They never move, and are visited in the order of their making.
- * A zeroed dictionary is empty. */
+/* A hash table whose keys are any bytes, and whose values are created on first use. Values never
+ * move, and are visited in the order of their creation. A zeroed dictionary is empty. */
 #pragma once
 
 #include <stddef.h>

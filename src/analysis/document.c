@@ -20,8 +20,9 @@ static int compare_profiles(const void *left, const void *right)
     return a->rank != b->rank ? a->rank - b->rank : (a->start > b->start) - (a->start < b->start);
 }
 
-/* Two runs have the same ranks, and two containers the same pid. */
-static void tell_apart(struct analysis *analysis)
+/* Labels processes by their file names if any two labels are the same, as the ranks of two runs or
+ * the pids of two containers can be. */
+static void make_labels_distinct(struct analysis *analysis)
 {
     struct dictionary labels = {0};
     for (size_t i = 0; i < analysis->profile_count; i++)
@@ -84,7 +85,8 @@ static json_t *process_of(struct analysis *analysis, struct profile *profile)
                      site_tables_of(analysis, profile), "notable", is_notable(analysis, profile));
 }
 
-/* A trace that is left over from an earlier run shows in the first of the two dates. */
+/* Gives the earliest and the latest start, so that a trace left over from an earlier run stands
+ * out. */
 static json_t *about_all(const struct analysis *analysis)
 {
     uint64_t first = UINT64_MAX;
@@ -98,7 +100,7 @@ static json_t *about_all(const struct analysis *analysis)
                         analysis->profile_count, text_date(first).text, text_date(last).text);
 }
 
-/* Without it, a clean run would read like one that was never checked. */
+/* Says that checking found nothing, or a clean run would read like one that was never checked. */
 static json_t *verdict_of(const struct analysis *analysis)
 {
     size_t checked = 0;
@@ -126,7 +128,7 @@ json_t *document_create(struct analysis *analysis)
 {
     qsort(analysis->profiles, analysis->profile_count, sizeof *analysis->profiles,
           compare_profiles);
-    tell_apart(analysis);
+    make_labels_distinct(analysis);
     json_t *processes = json_array();
     for (size_t i = 0; i < analysis->profile_count; i++)
         json_array_append_new(processes, process_of(analysis, &analysis->profiles[i]));

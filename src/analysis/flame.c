@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* A box with less than this part of the peak is left out, so that a page stays small. */
+/* A box with less than 1/SMALLEST_PART of the peak is left out, so that a page stays small. */
 enum { SMALLEST_PART = 20000 };
 
 struct box {
@@ -25,7 +25,8 @@ static struct box *enter(struct dictionary *boxes, struct label label, struct to
     return box;
 }
 
-/* With no offset, so that the calls from one function share a box. */
+/* The label has no code offset, so that without line numbers all calls from one function share a
+ * box. */
 static struct label label_of(const struct frame *frame, struct box *parent)
 {
     const char *module = frame->call->module ? frame->call->module->name : "generated code";
@@ -57,7 +58,7 @@ static void add_stack(struct dictionary *boxes, struct symbols *symbols, struct 
         label.role = "site";
     }
     box = enter(boxes, label, amount);
-    /* That every stack ends in cudaMalloc is no news. */
+    /* A library call gets a box. The runtime's call gets none, since every stack ends in one. */
     if (site->is_via_library)
         enter(boxes, (struct label){box, site->via, "", "library"}, amount);
     free(frames.items);

@@ -12,7 +12,7 @@
 
 bool json_report_follows(FILE *file)
 {
-    /* One byte is all that can be put back into a pipe. */
+    /* Only the first significant byte is examined, since ungetc can put back only one. */
     int byte = getc(file);
     while (byte > 0 && strchr("\xef\xbb\xbf \t\r\n", byte))
         byte = getc(file);
@@ -57,7 +57,7 @@ static cupool_status take_pool(struct json_report *report, const json_t *object,
         return CUPOOL_OK;
 
     cupool_status status = CUPOOL_OK;
-    /* A share follows from the counts. */
+    /* Shares are not read, since they are computed from the counts. */
     for (const struct field *field = fields; status == CUPOOL_OK && field < fields + FIELD_COUNT;
          field++)
         if (field->unit != UNIT_SHARE)

@@ -1,5 +1,5 @@
-/* Events of one sort, kept to be shown one by one. Past a limit, every second one is kept, then
- * every fourth, and so on. */
+/* A sample of the events of one type, to be shown on a timeline. Past MARK_LIMIT, every second
+ * event is kept, then every fourth, and so on. */
 #pragma once
 
 #include "reader/reader.h"

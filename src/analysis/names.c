@@ -27,7 +27,8 @@ static size_t word_length(const char *text)
     return length;
 }
 
-/* With the brackets and spaces that belong to it, as in operator<< or operator new. */
+/* The length of an operator's name at `text`, such as operator<< or "operator " before new, or
+ * 0. */
 static size_t operator_length(const char *text)
 {
     size_t length = strlen("operator");
@@ -55,7 +56,8 @@ static size_t group_length(const char *text)
     return length;
 }
 
-/* Namespaces that nobody writes, such as the one in which Thrust keeps its version. */
+/* The length of a namespace at `text` that users never write, such as the one for Thrust's version,
+ * or 0. */
 static size_t hidden_length(const char *text)
 {
     static const char *const hidden[] = {"(anonymous namespace)::", "__cxx11::", "__1::"};
@@ -84,7 +86,8 @@ static size_t token_length(const char *text)
     return operator_length(text) ? operator_length(text) : larger(word_length(text), 1);
 }
 
-/* In place, as nothing gets longer. */
+/* Drops the return type, the parameters and long template arguments. It works in place, since the
+ * name never gets longer. */
 static void shorten(char *name)
 {
     char *end = name;
@@ -109,7 +112,7 @@ static void shorten(char *name)
 
 char *names_readable(const char *symbol)
 {
-    /* After these come a symbol's version, or a compiler's mark such as .cold. */
+    /* Drop a symbol's version after '@', and a compiler's suffix such as .cold. */
     bool is_mangled = starts_with(symbol, "_Z");
     size_t length = word_length(symbol);
     if (length == 0 || !strchr(".@", symbol[length]))

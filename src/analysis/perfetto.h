@@ -2,7 +2,7 @@
 
 #include "analysis/document.h"
 
-/* Every such file has this at its start, and a profiler's hardly would. */
+/* Every file from perfetto_write starts with this, and a profiler's own is unlikely to. */
 #define PERFETTO_MARK "{\"traceEvents\": [\n{\"ph\":\"M\",\"name\":\"process_name\""
 
 /* Writes Chrome's trace event JSON, which Perfetto opens. */

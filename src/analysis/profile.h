@@ -1,7 +1,8 @@
-/* What one trace comes to: figures for each memory and for each call stack, from a single pass.
+/* The totals of one trace: figures for each kind of memory on each device, and for each call stack.
  *
- * What a stack held at the peak needs no second pass. A memory counts its new peaks, and a tally
- * that is about to change first saves its level if there has been a peak since it last did. */
+ * What a stack held at the peak needs no second pass. A memory counts its new peaks. Before a
+ * tally's live bytes change, it copies them to `at_peak` if that count has moved since its last
+ * change. */
 #pragma once
 
 #include "analysis/marks.h"
@@ -44,7 +45,7 @@ struct traced_pool {
     struct traced_context *context;
 };
 
-/* Those with the same bug and stacks are one, and it is the first. */
+/* Findings with the same bug, pool and stacks are merged. `event` is the first of them. */
 struct finding {
     struct trace_event event;
     uint64_t count;

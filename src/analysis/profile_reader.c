@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Each gets tables and charts, which take far more room than its few bytes in a trace. */
+/* Each memory gets tables and charts, which take far more room than its few bytes in a trace. */
 enum { MEMORY_LIMIT = 1024 };
 
 static char *printable(struct trace_text text)
@@ -67,7 +67,8 @@ static void define_stack(struct profile *profile, const struct address_space *sp
     struct stack stack = {0};
     for (size_t i = 0; i < record->stack.count; i++) {
         uint64_t address = record->stack.frames[i];
-        /* A call that never returns can be a module's last instruction. */
+        /* Look up the byte before the return address: a call that never returns can be a module's
+         * last instruction. */
         const struct mapping *mapping = address_space_find(space, address - 1);
         APPEND(stack.calls, stack.count,
                mapping ? symbols_call(symbols, mapping->module, address - mapping->bias)

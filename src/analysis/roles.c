@@ -16,7 +16,8 @@ static const struct rule by_module[] = {
     {ROLE_LIBRARY, ANY_OF("libcublas*", "libcudnn*", "libcufft*", "libcusolver*", "libcusparse*",
                           "libcurand*", "libcutensor*", "libcudss*", "libcufile*", "libnccl*",
                           "libnpp*", "libnvjpeg*", "libnvshmem*", "libnvinfer*", "librmm.so*")},
-    /* CuPy's and cuda-python's, in which the wheels have few symbols. */
+    /* The extension modules of CuPy and cuda-python go by name, since their wheels have few
+     * symbols. */
     {ROLE_RUNTIME,
      ANY_OF("runtime.cpython-*", "driver.cpython-*", "cyruntime.cpython-*", "cydriver.cpython-*")},
     {ROLE_LIBRARY, ANY_OF("memory.cpython-*", "pinned_memory.cpython-*")},
@@ -50,7 +51,8 @@ static const struct rule by_function[] = {
                        "at::TensorBase::*", "at::create_out", "at::resize_out",
                        "at::*::set_output*", "at::*wrapper_*_empty*", "at::*wrapper_*_resize_*",
                        "torch::autograd::VariableType::*", "torch::ADInplaceOrView::*")},
-    /* Its backward pass, all but Engine::evaluate_function, which stands for the rest. */
+    /* PyTorch's backward pass. Engine::evaluate_function is left out, so that it becomes the
+     * site. */
     {ROLE_GLUE, ANY_OF("torch::autograd::Engine::thread_*", "torch::autograd::Engine::execute*",
                        "torch::autograd::python::*", "torch::autograd::Node::operator()",
                        "torch::autograd::generated::*_apply_functional",

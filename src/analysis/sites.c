@@ -7,19 +7,20 @@
 
 enum { OFFSET_LIMIT = 12 };
 
-static bool are_neighbours(const struct frame *a, const struct frame *b)
+static bool in_one_module_without_lines(const struct frame *a, const struct frame *b)
 {
     return a->call->module == b->call->module && !a->has_line && !b->has_line;
 }
 
-/* A static NVIDIA library lies within the program, and its inner functions have any name or none.
- * They are known by the public function that led to them. */
+/* A statically linked NVIDIA library is part of the program's module, and its internal functions
+ * have any name or none. So frames with no line numbers that were reached through one of its public
+ * functions get the library's role. */
 static void mark_static_libraries(struct frames *frames)
 {
     enum role library = ROLE_PROGRAM;
     for (size_t i = frames->count; i-- > 0;) {
         struct frame *frame = &frames->items[i];
-        if (library != ROLE_PROGRAM && !are_neighbours(frame, frame + 1))
+        if (library != ROLE_PROGRAM && !in_one_module_without_lines(frame, frame + 1))
             library = ROLE_PROGRAM;
         if (library == ROLE_PROGRAM)
             library = frame->entry_to;
@@ -56,15 +57,15 @@ struct frames sites_frames(struct symbols *symbols, const struct stack *stack)
     return frames;
 }
 
-/* In a stripped program, any of the nameless frames may be the static runtime's or Thrust's. So the
- * site is all of them, in the form that `cupool where` takes. */
+/* In a stripped program, any nameless frame may belong to the static runtime or to Thrust. So the
+ * location lists the offsets of all of them, in the form that `cupool where` takes. */
 static const char *nameless_location(struct symbols *symbols, const struct frames *frames)
 {
     const struct frame *first = &frames->items[frames->site];
     char more[OFFSET_LIMIT * sizeof ",0x0123456789abcdef"] = "";
     char *end = more;
     for (size_t i = 1; i < OFFSET_LIMIT && frames->site + i < frames->count; i++) {
-        if (first[i].function || !are_neighbours(first, &first[i]))
+        if (first[i].function || !in_one_module_without_lines(first, &first[i]))
             break;
         end += sprintf(end, ",0x%" PRIx64, first[i].call->offset);
     }

@@ -3,19 +3,20 @@
 #include "analysis/terminal.h"
 #include "analysis/text.h"
 
-static void widen(struct range *range, uint64_t value, const struct json_report *report, int device)
+static void add_value(struct spread_figure *figure, uint64_t value,
+                      const struct json_report *report, int device)
 {
-    if (range->count == 0 || value < range->least)
-        range->least = value;
-    if (range->count == 0 || value > range->most) {
-        range->most = value;
+    if (figure->count == 0 || value < figure->least)
+        figure->least = value;
+    if (figure->count == 0 || value > figure->most) {
+        figure->most = value;
         bool ranked = report->rank >= 0;
-        snprintf(range->holder, sizeof range->holder,
+        snprintf(figure->holder, sizeof figure->holder,
                  device == NO_DEVICE ? "%s %d" : "%s %d, device %d", ranked ? "rank" : "pid",
                  ranked ? report->rank : report->pid, device);
     }
-    range->sum += value;
-    range->count++;
+    figure->sum += value;
+    figure->count++;
 }
 
 void spread_add(struct spread *spread, const struct json_report *report)
@@ -23,14 +24,14 @@ void spread_add(struct spread *spread, const struct json_report *report)
     spread->reports++;
     spread->running += report->running;
     if (report->checked)
-        widen(&spread->findings, report->findings, report, NO_DEVICE);
+        add_value(&spread->findings, report->findings, report, NO_DEVICE);
     for (size_t i = 0; i < report->pool_count; i++) {
         const struct stats *pool = &report->pools[i];
         spread->pools[pool->kind]++;
         for (size_t j = 0; j < FIELD_COUNT; j++)
             if (field_is_known(&fields[j], pool->kind))
-                widen(&spread->ranges[pool->kind][j], field_value(&fields[j], pool), report,
-                      pool->device);
+                add_value(&spread->figures[pool->kind][j], field_value(&fields[j], pool), report,
+                          pool->device);
     }
 }
 
@@ -46,20 +47,20 @@ static json_t *json_cell(long double value, enum unit unit)
     return json_string(text_count(rounded).text);
 }
 
-static json_t *row_of(const char *label, const struct range *range, enum unit unit)
+static json_t *row_of(const char *label, const struct spread_figure *figure, enum unit unit)
 {
-    return json_pack("{s[sooo s*]}", "cells", label, json_cell(range->least, unit),
-                     json_cell(range->sum / range->count, unit), json_cell(range->most, unit),
-                     range->most > range->least ? range->holder : NULL);
+    return json_pack("{s[sooo s*]}", "cells", label, json_cell(figure->least, unit),
+                     json_cell(figure->sum / figure->count, unit), json_cell(figure->most, unit),
+                     figure->most > figure->least ? figure->holder : NULL);
 }
 
-static json_t *rows_of(const struct range *ranges)
+static json_t *rows_of(const struct spread_figure *figures)
 {
     json_t *rows = json_array();
     for (size_t i = 0; i < FIELD_COUNT; i++)
-        if (ranges[i].count > 0 && (!fields[i].rare || ranges[i].most > 0))
+        if (figures[i].count > 0 && (!fields[i].rare || figures[i].most > 0))
             json_array_append_new(
-                rows, row_of(field_label(&fields[i], "at exit").text, &ranges[i], fields[i].unit));
+                rows, row_of(field_label(&fields[i], "at exit").text, &figures[i], fields[i].unit));
     return rows;
 }
 
@@ -86,5 +87,5 @@ void spread_print(FILE *out, const struct spread *spread)
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         if (spread->pools[kind] > 0)
             print_table(out, kind_name(kind), text_plural(spread->pools[kind], "pool"),
-                        rows_of(spread->ranges[kind]));
+                        rows_of(spread->figures[kind]));
 }

@@ -7,12 +7,12 @@
 
 struct spread {
     size_t reports, running, pools[KIND_COUNT];
-    struct range {
+    struct spread_figure {
         size_t count;
         uint64_t least, most;
         long double sum;
-        char holder[64]; /* of the most */
-    } ranges[KIND_COUNT][FIELD_COUNT], findings;
+        char holder[64]; /* the rank or pid that has the most */
+    } figures[KIND_COUNT][FIELD_COUNT], findings;
 };
 
 void spread_add(struct spread *spread, const struct json_report *report);

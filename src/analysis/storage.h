@@ -1,4 +1,4 @@
-/* Host memory for the analysis. It runs only in the command, where there is nothing to save, so
+/* Host memory for the analysis. This code runs only in the command, never in a user's program, so
  * running out ends the process with a message. */
 #pragma once
 

@@ -2,7 +2,8 @@
 
 #include "analysis/text.h"
 
-/* The columns that are there only when they have something to say. */
+/* The optional columns: for several processes, for failures, and for blocks that a reset
+ * destroyed. */
 struct extras {
     bool process, failures, destroyed;
 };

@@ -35,7 +35,8 @@ struct module *symbols_module(struct symbols *symbols, struct trace_text path,
         free(key);
         return module;
     }
-    /* Each location repeats the name, and no real one is longer. */
+    /* Every location repeats the name, so it is cut at NAME_MAX, which no real file name
+     * exceeds. */
     char *name = text_printable(basename(key), strnlen(basename(key), NAME_MAX));
     *module = (struct module){.name = dictionary_keep(&symbols->texts, name),
                               .path = key,
@@ -65,14 +66,15 @@ static void open_module(struct symbols *symbols, struct module *module)
     if (path || !sysroot)
         module->binary = binary_open(path ? path : module->path, build_id, sysroot, &problem);
 
-    /* A container is often given the program, or the driver, from outside its image. */
+    /* Try the path outside the sysroot too: the program or the driver is often mounted into a
+     * container from the host. */
     const char *other_problem;
     if (!module->binary && sysroot && module->build_id.length > 0)
         module->binary = binary_open(module->path, build_id, sysroot, &other_problem);
 
     const char *shown = keep_printable(symbols, path ? path : module->path);
     free(path);
-    /* Nobody misses the names within the driver or libc. */
+    /* Missing symbols get a note only for the program's own modules, not for the driver or libc. */
     if (roles_of_frame(module->name, NULL, NULL) != ROLE_PROGRAM)
         return;
     if (!module->binary)
@@ -132,7 +134,8 @@ static struct frame frame_of(struct symbols *symbols, const struct call *call,
             storage_print("%s%s0x%" PRIx64, module ? module : "", module ? "+" : "", call->offset);
     frame.location = dictionary_keep(&symbols->texts, location);
 
-    /* A program's own cudaInit is told from NVIDIA's functions by its lines, or by its mangling. */
+    /* A function that is named like NVIDIA's is still the program's own if it has debug information
+     * or a mangled name. */
     frame.entry_to = file ? ROLE_PROGRAM : roles_of_entry_point(line->symbol);
     frame.role = frame.entry_to != ROLE_PROGRAM ? frame.entry_to
                                                 : roles_of_frame(module, frame.function, file);

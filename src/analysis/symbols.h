@@ -23,7 +23,7 @@ struct module {
     uint64_t first_run; /* the start of the earliest trace that has it */
     bool any_build, was_tried, lacks_an_offset;
     struct binary *binary;
-    const char *problem; /* a sentence, if its file was needed and is of no use, or in doubt */
+    const char *problem; /* a note for the user, if the file is unusable or may be the wrong one */
 };
 
 /* A return address. Inlining gives it several frames, innermost first. */
@@ -37,7 +37,7 @@ struct call {
 struct stack {
     struct call **calls;
     size_t count;
-    const struct site *site; /* once it has been needed */
+    const struct site *site; /* NULL until sites_find has been called */
 };
 
 /* Zeroed, it is ready. */

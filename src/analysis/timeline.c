@@ -29,7 +29,7 @@ static bool merge_into_last(struct timeline *timeline, const struct slice *slice
     return true;
 }
 
-static void thin(struct timeline *timeline, size_t slice_limit)
+static void widen_slices(struct timeline *timeline, size_t slice_limit)
 {
     while (timeline->count > slice_limit) {
         size_t count = timeline->count;
@@ -47,7 +47,7 @@ void timeline_add(struct timeline *timeline, struct level level)
     if (merge_into_last(timeline, &slice))
         return;
     APPEND(timeline->slices, timeline->count, slice);
-    thin(timeline, TIMELINE_SLICE_LIMIT);
+    widen_slices(timeline, TIMELINE_SLICE_LIMIT);
 }
 
 struct level *timeline_steps(const struct timeline *timeline, size_t slice_limit, size_t *count)
@@ -56,18 +56,19 @@ struct level *timeline_steps(const struct timeline *timeline, size_t slice_limit
     copy.slices = storage_zeroed(copy.count, sizeof *copy.slices);
     for (size_t i = 0; i < copy.count; i++)
         copy.slices[i] = timeline->slices[i];
-    thin(&copy, slice_limit);
+    widen_slices(&copy, slice_limit);
 
     struct level *steps = storage_zeroed(2 * copy.count, sizeof *steps);
     *count = 0;
     for (size_t i = 0; i < copy.count; i++) {
         const struct slice *slice = &copy.slices[i];
         steps[(*count)++] = slice->highest;
-        /* Between busy slices, the last level is a chance one, and would only add noise. */
-        bool lasts =
+        /* A slice's last level is drawn only if a quiet stretch follows. Otherwise it lasts only a
+         * moment, and would be noise. */
+        bool gap_follows =
             i + 1 == copy.count || number_of(&copy, slice + 1) > number_of(&copy, slice) + 1;
-        if (lasts && (slice->last.live != slice->highest.live ||
-                      slice->last.reserved != slice->highest.reserved))
+        if (gap_follows && (slice->last.live != slice->highest.live ||
+                            slice->last.reserved != slice->highest.reserved))
             steps[(*count)++] = slice->last;
     }
     timeline_clear(&copy);

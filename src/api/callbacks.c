@@ -15,9 +15,10 @@ struct custom {
     struct ledger ledger;
 };
 
-/* A callback need not have set a message, and an older one would mislead. */
-static cupool_status explain(const struct custom *custom, cupool_status status, const char *action,
-                             size_t size, unsigned long failures_before)
+/* Sets a message for a callback that failed without setting one, since an older message would
+ * mislead. */
+static cupool_status ensure_message(const struct custom *custom, cupool_status status,
+                                    const char *action, size_t size, unsigned long failures_before)
 {
     if (status == CUPOOL_OK || status_failures() != failures_before)
         return status;
@@ -36,7 +37,7 @@ static cupool_status call_allocate(const struct custom *custom, size_t size, CUs
     in_callback = nested;
     if (status == CUPOOL_OK && !*pointer)
         return resource_status(&custom->resource, CUDA_ERROR_OUT_OF_MEMORY, "allocate", size);
-    return explain(custom, status, "allocate", size, failures);
+    return ensure_message(custom, status, "allocate", size, failures);
 }
 
 static cupool_status call_deallocate(const struct custom *custom, struct entry entry,
@@ -45,16 +46,16 @@ static cupool_status call_deallocate(const struct custom *custom, struct entry e
     unsigned long failures = status_failures();
     cupool_status status = custom->callbacks.deallocate(custom->callbacks.user,
                                                         (void *)entry.address, entry.size, stream);
-    return explain(custom, status, "deallocate", entry.size, failures);
+    return ensure_message(custom, status, "deallocate", entry.size, failures);
 }
 
-static cupool_status admit(struct custom *custom, struct entry entry, CUstream stream)
+static cupool_status record_allocation(struct custom *custom, struct entry entry, CUstream stream)
 {
     const cupool_resource *resource = &custom->resource;
     bool aligned = entry.address % resource->alignment == 0;
     if (aligned && ledger_add(&custom->ledger, entry))
         return CUPOOL_OK;
-    /* To hand that back would free it under its owner. */
+    /* If the address is already live, don't deallocate it: its first owner is still using it. */
     if (ledger_take(&custom->ledger, entry.address, &(size_t){0}).size > 0)
         return cupool_fail(CUPOOL_ERROR_WRONG_POINTER, "%s: the callback gave %p, which is live",
                            resource->description, (void *)entry.address);
@@ -75,7 +76,8 @@ static cupool_status allocate(cupool_resource *resource, size_t size, CUstream s
     cupool_status status = call_allocate(custom, size, stream, &pointer);
     *address = (uintptr_t)pointer;
     if (status == CUPOOL_OK)
-        status = admit(custom, (struct entry){.address = *address, .size = size}, stream);
+        status =
+            record_allocation(custom, (struct entry){.address = *address, .size = size}, stream);
     if (status != CUPOOL_OK)
         ledger_count_failure(&custom->ledger);
     return status;

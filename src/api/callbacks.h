@@ -1,5 +1,5 @@
-/* A resource's memory is never pooled or counted twice, so the hooks leave alone what a user's
- * callback allocates. */
+/* Set while a user's allocate callback runs. The hooks then pass its CUDA calls straight to the
+ * driver, so that a resource's memory is not pooled or counted twice. */
 #pragma once
 
 #include <stdbool.h>

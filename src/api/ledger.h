@@ -1,4 +1,5 @@
-/* The live allocations of a resource whose memory the heap doesn't hold. Thread-safe. */
+/* The live allocations of a resource whose memory the heap doesn't hold, by address, with their
+ * statistics. Thread-safe. */
 #pragma once
 
 #include "containers/address_map.h"
@@ -26,22 +27,25 @@ struct entry {
     struct CUstream_st *stream;
 };
 
-/* These count an allocation, or one that has failed. The first returns false, and counts nothing,
- * if the address is there already or the host is out of memory. */
+/* Records and counts an allocation. Returns false, and does neither, if the address is there
+ * already or the host is out of memory. */
 bool ledger_add(struct ledger *ledger, struct entry entry);
+
 void ledger_count_failure(struct ledger *ledger);
 
-/* Comes before a free, since after it another thread may get the address. It returns the entry, and
- * takes that out and counts the free unless `size` points to another size. */
+/* Returns the entry at the address. Unless `size` points to a different size, it also removes the
+ * entry and counts a free. Call it before freeing the memory, since after that another thread may
+ * be given the address. */
 struct entry ledger_take(struct ledger *ledger, uintptr_t address, const size_t *size);
 
-/* Undoes that for a free that has failed. */
+/* Undoes ledger_take, after a free that has failed. */
 void ledger_put_back(struct ledger *ledger, struct entry entry);
 
 /* Removes and returns the oldest entry. No other thread may be using the ledger. */
 struct entry ledger_take_next(struct ledger *ledger);
 
-/* Makes the entry's stream CUPOOL_NO_STREAM, unless it is this one. */
+/* Notes that the block is used on `stream`. If that is not the stream of its allocation, the
+ * entry's stream becomes CUPOOL_NO_STREAM, so that its free waits for all streams. */
 void ledger_note_stream(struct ledger *ledger, uintptr_t address, struct CUstream_st *stream);
 
 struct stats ledger_stats(struct ledger *ledger);

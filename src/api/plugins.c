@@ -10,8 +10,9 @@
 /* CuPy's free gives no size, and the current resource may have changed by then. */
 static struct ledger blocks = LEDGER_EMPTY;
 
-/* A block that was live at a reset may have this address, and its owner may yet free it. The new
- * block then takes its place, to be freed by that. */
+/* The address is already in the ledger: a block that was live at a device reset had it, and its
+ * owner may still free it. So the new block stays allocated under that entry, to absorb that free,
+ * and the caller allocates again. */
 static bool replace_stale(struct entry entry)
 {
     struct entry stale = ledger_take(&blocks, entry.address, NULL);
@@ -46,7 +47,7 @@ static void *allocate(cupool_status status, cupool_resource *resource, size_t si
     return NULL;
 }
 
-static void give_back(void *pointer, CUstream stream)
+static void deallocate(void *pointer, CUstream stream)
 {
     if (!pointer)
         return;
@@ -73,7 +74,7 @@ void cupool_cupy_free(void *resource, void *pointer, int device)
 {
     (void)resource;
     (void)device;
-    give_back(pointer, CUPOOL_NO_STREAM);
+    deallocate(pointer, CUPOOL_NO_STREAM);
 }
 
 void *cupool_cupy_pinned_allocate(void *resource, size_t size)
@@ -90,11 +91,11 @@ void *cupool_cupy_pinned_allocate(void *resource, size_t size)
 void cupool_cupy_pinned_free(void *resource, void *pointer)
 {
     (void)resource;
-    give_back(pointer, CUPOOL_NO_STREAM);
+    deallocate(pointer, CUPOOL_NO_STREAM);
 }
 
-/* PyTorch takes NULL for a tensor's address, and only an exception for a failure. This is
- * std::__throw_runtime_error, of the libstdc++ that PyTorch has loaded. */
+/* PyTorch accepts NULL as a tensor's address, so a failure must be a C++ exception. This calls
+ * std::__throw_runtime_error in the libstdc++ that PyTorch has loaded. */
 static void throw_message(void)
 {
     void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
@@ -117,7 +118,7 @@ void cupool_torch_free(void *pointer, size_t size, int device, CUstream stream)
 {
     (void)size;
     (void)device;
-    give_back(pointer, stream);
+    deallocate(pointer, stream);
 }
 
 void cupool_torch_record_stream(void *pointer, CUstream stream)

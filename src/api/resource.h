@@ -36,7 +36,7 @@ struct cupool_resource {
 void *resource_new(size_t size, const cupool_resource *like, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* For a record whose kind has nothing to close. */
+/* Frees the record without calling its kind's `close`, as when its creation has failed. */
 void resource_delete(cupool_resource *resource);
 
 /* The stream as heap/private.h takes it. */
@@ -45,21 +45,22 @@ static inline const CUstream *resource_stream(const CUstream *stream)
     return *stream == CUPOOL_NO_STREAM ? NULL : stream;
 }
 
-/* The rest set the message where they fail. */
+/* The functions below set the error message when they fail. */
 
 /* The status for the driver's result of an `action`, such as "allocate", on `size` bytes or 0. */
 cupool_status resource_status(const cupool_resource *resource, CUresult result, const char *action,
                               size_t size);
 
-/* Whether `size` is that of the live allocation at `address`: `live_size`, or 0 if there is none.
- */
+/* Checks the size given to a deallocation. `live_size` is that of the live allocation at `address`,
+ * or 0 if there is none. */
 cupool_status resource_check_block(const cupool_resource *resource, uintptr_t address, size_t size,
                                    size_t live_size);
 
-/* Whether the device can use its memory. */
+/* Checks that the device can use the resource's memory. */
 cupool_status resource_check_device(const cupool_resource *resource, int device);
 
-/* Whether the `reserved` member of a caller's struct is zeros, as later releases will need. */
+/* Checks that the `reserved` member of a caller's struct is zeros, so that later releases can use
+ * it. */
 cupool_status resource_check_reserved(const uint64_t reserved[static 8]);
 
 cupool_status resource_read_statistic(const struct stats *stats, cupool_statistic statistic,

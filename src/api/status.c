@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A key, since a compiler's log has no bound and a dlopened library gets little static TLS. */
+/* Each thread's message is on the C heap, behind a pthread key: a compiler's log can be of any
+ * length, and a dlopened library gets little static TLS. */
 static pthread_key_t message_key;
 static bool has_key;
 static _Thread_local unsigned long failures;

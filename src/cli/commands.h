@@ -6,15 +6,18 @@
 
 #include <stdbool.h>
 
-/* The statuses of env(1), since the lower numbers are the program's. */
+/* The exit statuses of env(1). Lower numbers are left to the program that is run. */
 enum { RUN_REFUSED = 125, RUN_NOT_RUNNABLE = 126, RUN_NOT_FOUND = 127 };
 
-/* Both print why a command doesn't run, and return one of those. The second returns only then. */
+/* Prints the reason, and returns RUN_REFUSED. */
 int refuse_to_run(const char *reason);
-int become(char **command);
 
-/* Takes the options into the environment, and adds the preload. After that, the command is at
- * `arguments + 1`, unless it `wants_help`. */
+/* Replaces this process with the command. If that fails, it prints why, and returns
+ * RUN_NOT_RUNNABLE or RUN_NOT_FOUND. */
+int exec_command(char **command);
+
+/* Puts the flags into the environment as CUPOOL_* variables, and adds the preload. Unless
+ * `wants_help` is set, the command to run is then at `arguments + 1`. */
 cupool_status prepare_to_run(char **arguments, bool *wants_help);
 
 int run_compare(char **arguments);

@@ -54,7 +54,8 @@ static void add_report(struct side *side, const char *path)
         fclose(file);
 }
 
-/* Removes all but the outputs, since a process that is killed can leave half a report too. */
+/* Adds up the JSON reports in the folder. It then removes every file but the .txt outputs, since a
+ * process that was killed can leave a temporary file too. */
 static void collect_reports(struct side *side, const char *folder)
 {
     DIR *listing = opendir(folder);
@@ -77,13 +78,13 @@ static void print_row(const char *label, struct cell without, struct cell with)
     table_print_row(stdout, &table, label, without.text, with.text, NULL);
 }
 
-static struct cell ending_of(int status)
+static struct cell exit_status_text(int status)
 {
     return WIFEXITED(status) ? cell_of("%d", WEXITSTATUS(status))
                              : cell_of("signal %d", WTERMSIG(status));
 }
 
-static void print_doubts(const char *label, const struct side *side)
+static void print_caveats(const char *label, const struct side *side)
 {
     if (side->unfinished > 0)
         printf(
@@ -99,7 +100,8 @@ static void print_figures(const struct side *without, const struct side *with)
     print_row("", (struct cell){"without pooling"}, (struct cell){"with pooling"});
     print_row("wall time", text_time(without->trial.wall_time), text_time(with->trial.wall_time));
     if (without->trial.status != 0 || with->trial.status != 0)
-        print_row("exit status", ending_of(without->trial.status), ending_of(with->trial.status));
+        print_row("exit status", exit_status_text(without->trial.status),
+                  exit_status_text(with->trial.status));
     if (without->reports == 0 || with->reports == 0) {
         puts("A run left no report: it didn't start CUDA, it ended at once, or the disk is full.");
         return;
@@ -124,8 +126,8 @@ static void print_figures(const struct side *without, const struct side *with)
                without->reports, with->reports);
     else if (with->reports > 1)
         printf("All but the wall time are sums over %zu processes.\n", with->reports);
-    print_doubts("Without pooling", without);
-    print_doubts("With pooling", with);
+    print_caveats("Without pooling", without);
+    print_caveats("With pooling", with);
 }
 
 static bool could_not_run(const struct side *side)
@@ -155,7 +157,8 @@ static int compare_in(const char *folder, char **command, struct side sides[2])
 
 static int compare(char **command)
 {
-    /* The command may change its directory, and a % would be a field of CUPOOL_STATS. */
+    /* TMPDIR must be absolute, since the command may change its directory. It must have no %, which
+     * CUPOOL_STATS would expand. */
     const char *temporary = getenv("TMPDIR");
     bool usable = temporary && *temporary == '/' && !strchr(temporary, '%');
     char *folder = storage_print("%s/cupool-XXXXXX", usable ? temporary : "/tmp");
@@ -187,7 +190,8 @@ static int compare(char **command)
 
 int run_compare(char **arguments)
 {
-    /* A trial sets these itself. A variable may be meant for other commands, but a flag isn't. */
+    /* Each trial sets these variables itself. One in the environment may be meant for other
+     * commands, so it gets only a warning. The same option as a flag is refused below. */
     static const char *const reserved[] = {"CUPOOL_STATS", "CUPOOL_TIME_CALLS", NULL};
     for (const char *const *name = reserved; *name; name++) {
         if (getenv(*name))

@@ -1,9 +1,9 @@
-/* Keeps a slip from writing over a user's file. In `--html *.trace` the first trace is taken for
- * the output, and its recording may have taken days. */
+/* Keeps a mistyped command from overwriting a user's file. In `--html *.trace` the first trace
+ * becomes the output's name, and recording it may have taken days. */
 #pragma once
 
 #include "cupool/status.h"
 
-/* An output may replace only an empty file, or one that has the `mark` of its kind near the start.
- * A NULL `path` passes. */
+/* Fails if `path` is a regular file with contents, unless `mark` near its start shows that the same
+ * flag wrote it. A NULL `path` passes. */
 cupool_status outputs_check(const char *flag, const char *path, const char *mark);

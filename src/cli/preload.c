@@ -37,7 +37,7 @@ cupool_status preload_add(void)
     if (is_listed(getenv("LD_PRELOAD")))
         return CUPOOL_OK;
 
-    /* It lies beside the library that the loader has found for this command. */
+    /* libcupool.so is in the same folder as the libcupool-api.so that this command has loaded. */
     char origin[PATH_MAX];
     void *api = dlopen("libcupool-api.so.1", RTLD_LAZY | RTLD_NOLOAD);
     if (!api || dlinfo(api, RTLD_DI_ORIGIN, origin) != 0)

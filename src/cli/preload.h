@@ -3,5 +3,5 @@
 
 #include "cupool/status.h"
 
-/* It goes after the preloads that are there, unless one of them is cupool. */
+/* Appends libcupool.so to LD_PRELOAD, unless it is listed there already. */
 cupool_status preload_add(void);

@@ -39,7 +39,7 @@ struct request {
     char paths[3][PATH_MAX];
     bool help;
 
-    struct dictionary files; /* the name of each that has been opened, by its inode */
+    struct dictionary files; /* the first path given for each file, by device and inode */
     const char *a_trace, *a_report;
     struct analysis analysis;
     struct spread spread;
@@ -209,7 +209,7 @@ static cupool_status show(struct request *request)
                                               : CUPOOL_OK;
     if (status != CUPOOL_OK || skipped == 0)
         return status;
-    /* The warnings have scrolled away by now. */
+    /* Repeat the count at the end, since the report has pushed the warnings off the screen. */
     fflush(stdout);
     return cupool_fail(CUPOOL_ERROR_FILE, "%zu of the %zu files could not be used", skipped, count);
 }
@@ -221,7 +221,7 @@ static void *allocate_for_json(size_t size)
 
 int run_report(char **arguments)
 {
-    /* Otherwise, running out would silently leave parts of the report out. */
+    /* Exit when memory runs out. Jansson would otherwise silently leave parts of the report out. */
     json_set_alloc_funcs(allocate_for_json, free);
     struct request request = {.inputs = arguments + 1, .analysis.top = DEFAULT_TOP};
     cupool_status status = parse(&request, arguments);

@@ -25,7 +25,7 @@ int refuse_to_run(const char *reason)
     return RUN_REFUSED;
 }
 
-int become(char **command)
+int exec_command(char **command)
 {
     char now[24];
     snprintf(now, sizeof now, "%" PRIu64, read_clock(CLOCK_REALTIME));
@@ -56,8 +56,9 @@ int run_program(char **arguments)
         settings_print(stdout);
         return 0;
     }
-    /* With no process in between, signals and the exit status are the command's own. */
-    return become(arguments + 1);
+    /* exec rather than fork, so that the command gets signals directly and gives its own exit
+     * status. */
+    return exec_command(arguments + 1);
 }
 
 int run_options(char **arguments)

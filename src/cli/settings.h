@@ -5,8 +5,9 @@
 
 #include <stdio.h>
 
-/* As flags_parse. It puts the flags into the environment, and checks every option that is there. */
+/* Parses as flags_parse does, and sets the variable of each flag that was given. It fails if any
+ * option has a bad value, whether from a flag or from the environment. */
 cupool_status settings_apply(char **arguments, enum flag_syntax syntax, bool *help);
 
-/* Each flag with its meaning, and the value that it has in this environment. */
+/* Prints each flag with its meaning, and its value if the environment sets one. */
 void settings_print(FILE *out);

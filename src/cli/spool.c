@@ -11,8 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Passes on what earlier runs have read, and then more, which it keeps for later ones. */
-static int pump(int spool, int to)
+/* Runs in a child process. It writes to `to` the input that earlier runs have saved in `spool`, and
+ * then copies stdin to both. Returns 0, or the errno value of a failed write to `spool`. */
+static int relay_input(int spool, int to)
 {
     char buffer[1 << 16];
     ssize_t count;
@@ -23,7 +24,7 @@ static int pump(int spool, int to)
     sigprocmask(SIG_UNBLOCK, &term, NULL);
     for (off_t at = 0; (count = pread(spool, buffer, sizeof buffer, at)) > 0; at += count)
         write_all(to, buffer, (size_t)count);
-    /* It may be stopped only while it holds no bytes that the spool lacks. */
+    /* SIGTERM is blocked from each read until its bytes are in the spool, so that none are lost. */
     while (poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1) > 0) {
         sigprocmask(SIG_BLOCK, &term, NULL);
         count = read(STDIN_FILENO, buffer, sizeof buffer);
@@ -37,11 +38,11 @@ static int pump(int spool, int to)
     return 0;
 }
 
-bool spool_open(struct feed *feed)
+bool spool_open(struct run_input *input)
 {
     static off_t start = -1;
     static int spool = -1;
-    *feed = (struct feed){.descriptor = STDIN_FILENO};
+    *input = (struct run_input){.descriptor = STDIN_FILENO};
     start = start < 0 ? lseek(STDIN_FILENO, 0, SEEK_CUR) : lseek(STDIN_FILENO, start, SEEK_SET);
     if (start >= 0 || isatty(STDIN_FILENO))
         return true;
@@ -50,23 +51,23 @@ bool spool_open(struct feed *feed)
     int ends[2];
     if (spool < 0 || pipe2(ends, O_CLOEXEC) != 0)
         return false;
-    *feed = (struct feed){ends[0], fork()};
-    if (feed->pumper == 0) {
+    *input = (struct run_input){ends[0], fork()};
+    if (input->relay == 0) {
         prctl(PR_SET_PDEATHSIG, SIGTERM);
         close(ends[0]);
-        _exit(pump(spool, ends[1]));
+        _exit(relay_input(spool, ends[1]));
     }
     close(ends[1]);
-    return feed->pumper > 0;
+    return input->relay > 0;
 }
 
-int spool_close(struct feed feed)
+int spool_close(struct run_input input)
 {
-    if (feed.pumper <= 0)
+    if (input.relay <= 0)
         return 0;
-    close(feed.descriptor);
-    kill(feed.pumper, SIGTERM);
+    close(input.descriptor);
+    kill(input.relay, SIGTERM);
     int status = 0;
-    waitpid(feed.pumper, &status, 0);
+    waitpid(input.relay, &status, 0);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
 }

@@ -5,13 +5,14 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct feed {
+struct run_input {
     int descriptor; /* for the run to read from */
-    pid_t pumper;   /* the process that writes to it, or 0 */
+    pid_t relay;    /* the process that writes to it, or 0 */
 };
 
-/* On failure it sets errno. */
-bool spool_open(struct feed *feed);
+/* Prepares the standard input of the next run. On failure it returns false and sets errno. */
+bool spool_open(struct run_input *input);
 
-/* Returns 0, or the errno value with which some input was lost. */
-int spool_close(struct feed feed);
+/* Call it after the run. Returns 0, or an errno value if some input could not be saved for the next
+ * run. */
+int spool_close(struct run_input input);

@@ -17,23 +17,24 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 2000 };
+enum { WAIT_BEFORE_NOTICE_MS = 2000 };
 
 static struct {
     int descriptor;
-    int stop; /* the signal that has asked for it, or 0 */
+    int stop; /* the signal that has told this process to end, or 0 */
     sigset_t inherited_mask;
     sighandler_t inherited_for_children;
 } signals;
 
 void trials_begin(void)
 {
-    /* A file of ours would otherwise take a closed stream's number. It is closed again at exec. */
+    /* Fill any closed standard descriptor, or a file opened later would get its number. O_CLOEXEC
+     * leaves it closed for the command. */
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0)
             open("/dev/null", O_RDONLY | O_CLOEXEC);
 
-    /* While it is ignored, the kernel throws exit statuses away. */
+    /* While SIGCHLD is ignored, the kernel throws exit statuses away. */
     signals.inherited_for_children = signal(SIGCHLD, SIG_DFL);
     static const int wanted[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     sigset_t set;
@@ -54,26 +55,26 @@ void trials_end(void)
         raise(signals.stop);
 }
 
-static void take_signals(pid_t running)
+static void forward_signals(pid_t running)
 {
     for (struct signalfd_siginfo info; read(signals.descriptor, &info, sizeof info) > 0;) {
         if (info.ssi_signo == SIGCHLD)
             continue;
         signals.stop = (int)info.ssi_signo;
-        /* A terminal's keys have signalled the command too. */
-        bool typed = info.ssi_code == SI_KERNEL && signals.stop != SIGHUP;
-        if (running > 0 && !typed)
+        /* The terminal sends Ctrl-C and Ctrl-\ to the command too, so those are not forwarded. */
+        bool from_keyboard = info.ssi_code == SI_KERNEL && signals.stop != SIGHUP;
+        if (running > 0 && !from_keyboard)
             kill(running, signals.stop);
     }
 }
 
 bool trials_were_stopped(void)
 {
-    take_signals(0);
+    forward_signals(0);
     return signals.stop != 0;
 }
 
-static int start(const struct trial *trial, char **command, int input, int output)
+static int exec_trial(const struct trial *trial, char **command, int input, int output)
 {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     signal(SIGCHLD, signals.inherited_for_children);
@@ -87,10 +88,11 @@ static int start(const struct trial *trial, char **command, int input, int outpu
         setenv("CUPOOL_POOLS", "none", true);
     setenv("CUPOOL_TIME_CALLS", "on", true);
     setenv("CUPOOL_STATS", trial->reports, true);
-    return become(command);
+    return exec_command(command);
 }
 
-/* Closes `from` at its end, or after an error, whose errno value it returns. */
+/* Copies one buffer, and closes `from` at its end or after an error. Returns 0 or an errno
+ * value. */
 static int copy_some(int *from, int to)
 {
     char buffer[1 << 16];
@@ -103,14 +105,16 @@ static int copy_some(int *from, int to)
     return error;
 }
 
-/* The output comes through a pipe, since a command may not notice that its disk is full. */
-static int follow(struct trial *trial, pid_t child, int from, int to, uint64_t began)
+/* Copies the command's output to the file until both the command and its output have ended. The
+ * output goes through a pipe because a command may not notice that the disk is full. Returns 0 or
+ * an errno value. */
+static int collect_output(struct trial *trial, pid_t child, int from, int to, uint64_t began)
 {
     struct pollfd sources[] = {{from, POLLIN, 0}, {signals.descriptor, POLLIN, 0}};
     int error = 0;
     bool has_explained = false;
     while (child > 0 || (sources[0].fd >= 0 && !signals.stop)) {
-        if (poll(sources, 2, child > 0 || has_explained ? -1 : PATIENCE_MS) == 0) {
+        if (poll(sources, 2, child > 0 || has_explained ? -1 : WAIT_BEFORE_NOTICE_MS) == 0) {
             message("the command has ended; waiting for a process that still has its stdout");
             has_explained = true;
         }
@@ -118,7 +122,7 @@ static int follow(struct trial *trial, pid_t child, int from, int to, uint64_t b
             error = copy_some(&sources[0].fd, to);
         if (sources[0].revents && error && child > 0)
             kill(child, SIGTERM);
-        take_signals(child);
+        forward_signals(child);
         if (child > 0 && waitpid(child, &trial->status, WNOHANG) != 0) {
             trial->wall_time = read_clock(CLOCK_MONOTONIC) - began;
             child = 0;
@@ -130,20 +134,20 @@ static int follow(struct trial *trial, pid_t child, int from, int to, uint64_t b
 cupool_status trial_run(struct trial *trial, char **command)
 {
     int file = open(trial->output, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    struct feed feed;
+    struct run_input input;
     int ends[2];
     bool ready =
-        file >= 0 && signals.descriptor >= 0 && spool_open(&feed) && pipe2(ends, O_CLOEXEC) == 0;
+        file >= 0 && signals.descriptor >= 0 && spool_open(&input) && pipe2(ends, O_CLOEXEC) == 0;
     uint64_t began = read_clock(CLOCK_MONOTONIC);
     pid_t child = ready ? fork() : -1;
     if (child < 0)
         return cupool_fail(CUPOOL_ERROR_FILE, "can't start %s: %s", command[0], strerror(errno));
     if (child == 0)
-        _exit(start(trial, command, feed.descriptor, ends[1]));
+        _exit(exec_trial(trial, command, input.descriptor, ends[1]));
 
     close(ends[1]);
-    int error = follow(trial, child, ends[0], file, began);
-    int input_error = spool_close(feed);
+    int error = collect_output(trial, child, ends[0], file, began);
+    int input_error = spool_close(input);
     if (close(file) != 0 && !error)
         error = errno;
     if (error)

@@ -16,11 +16,14 @@ struct trial {
     uint64_t wall_time;
 };
 
-/* Between these two, a signal that would end this process goes to the running command instead, and
- * no further trial starts. The second then ends the process by that signal, so the caller has had
- * time to remove its files. */
+/* From here until trials_end, a signal that would end this process is forwarded to the running
+ * command, so that the caller has time to remove its files. */
 void trials_begin(void);
+
+/* If such a signal came, ends this process by it. */
 void trials_end(void);
+
+/* Whether such a signal has come. If so, start no further trial. */
 bool trials_were_stopped(void);
 
 /* Every trial gets the same standard input. It fails if any input or output was lost. */

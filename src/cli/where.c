@@ -23,7 +23,8 @@ static const char help[] =
 
 static cupool_status add_calls(struct symbols *symbols, struct stack *stack, const char *word)
 {
-    /* A path may have a plus too, as libstdc++ has. With none, the code is in no module. */
+    /* Take the last plus, since a path such as libstdc++.so has some too. An address with no plus
+     * is in no module. */
     const char *plus = strrchr(word, '+');
     struct module *module =
         plus ? symbols_module(symbols, (struct trace_text){word, (size_t)(plus - word)}, NULL)

@@ -16,8 +16,8 @@ struct bytes {
 
 cupool_status bytes_copy(struct bytes *bytes, const void *data, size_t size);
 
-/* Returns NULL, or why the file can't be read. It sets no message, since for a cache entry or a
- * guess at a header's place that is no failure. */
+/* Returns NULL, or why the file can't be read. It sets no error message, since a missing cache
+ * entry or header is not a failure. */
 const char *bytes_read(struct bytes *bytes, const char *path);
 
 /* Drops a byte order mark, carriage returns and NULs at the end. False if it isn't text. */
@@ -26,13 +26,14 @@ bool bytes_clean_text(struct bytes *bytes);
 /* As asprintf, but gives NULL when memory runs out. */
 char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* These return their status themselves so that the static analyzer can follow it. */
+/* Returns the status as a constant, so that the static analyzer sees a failure. */
 static inline cupool_status fail_for_memory(void)
 {
     cupool_fail(CUPOOL_ERROR_OUT_OF_MEMORY, "out of host memory");
     return CUPOOL_ERROR_OUT_OF_MEMORY;
 }
 
+/* As fail_for_memory, for a NULL argument of a public function. */
 static inline cupool_status fail_for_null(const char *function)
 {
     cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "an argument of %s is NULL", function);

@@ -51,7 +51,7 @@ bool cache_find(const char *folder, digest key, struct compiled *compiled)
     return compiled->cached;
 }
 
-/* A folder that can't be made shows when the file is. */
+/* Errors are ignored here, since creating the file then reports them. */
 static void make_parents(char *path)
 {
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {

@@ -49,7 +49,8 @@ static cupool_status run(const struct nvrtc *nvrtc, const struct job *job, const
         return CUPOOL_OK;
 
     cupool_status status = nvrtc_compile(nvrtc, job, compiled);
-    /* A header that was saved meanwhile would put new code under the old key. */
+    /* Store only if the key is unchanged. A header edited during the compilation would put new code
+     * under the old key. */
     if (status == CUPOOL_OK && key_of(job, nvrtc, &key_after) && key_after == key)
         store(folder, key, compiled);
     return status;

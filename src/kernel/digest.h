@@ -1,5 +1,5 @@
-/* 128-bit FNV-1a. It tells accidents apart, not forgeries: whoever can write to the cache can
- * already choose the code. */
+/* 128-bit FNV-1a. It detects accidental changes, and need not resist forgery: whoever can write to
+ * the cache can already choose the code. */
 #pragma once
 
 #include <stddef.h>

@@ -8,7 +8,7 @@
 
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
 
-/* NVIDIA doesn't publish these two. They are what nvcc writes, as the tests check. */
+/* NVIDIA doesn't document these two structs. They match what nvcc writes, as the tests check. */
 struct fatbin_header {
     uint32_t magic;
     uint16_t version, header_size;
@@ -110,7 +110,7 @@ static const char *check_ptx(struct bytes *image, struct targets *targets)
     return NULL;
 }
 
-/* A last line that is a comment must end too. */
+/* PTX may end in a // comment, which needs a newline after it. */
 static cupool_status end_with_newline(struct bytes *text)
 {
     char *longer = realloc(text->data, text->size + 2);

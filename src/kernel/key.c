@@ -26,9 +26,9 @@ static int folder_length(const char *path)
     return slash ? (int)(slash + 1 - path) : 0;
 }
 
-/* One spelling for a file, so that headers that include each other by "../" come to an end. A link
- * stays a link, since what it includes is looked for beside it. */
-static char *settle(const char *path)
+/* Resolves the folder, so that the scan ends when headers include each other through "../". The
+ * file's own name is not resolved: what a symbolic link includes is looked for beside the link. */
+static char *canonical_path(const char *path)
 {
     char *folder = format_text("%.*s.", folder_length(path), path);
     char *real = folder ? realpath(folder, NULL) : NULL;
@@ -43,7 +43,7 @@ static void add_file(struct scan *scan, const char *spelled)
     struct stat about;
     if (stat(spelled, &about) != 0 || S_ISDIR(about.st_mode))
         return;
-    char *path = settle(spelled);
+    char *path = canonical_path(spelled);
     char **known = path ? tsearch(path, &scan->seen, compare_paths) : NULL;
     if (known)
         digest_add_text(&scan->sum, path);
@@ -112,7 +112,8 @@ static const char *operand(const char *text, const char *word)
 
 static void scan_text(struct scan *scan, const char *text, const char *path)
 {
-    /* The toolkit names headers by macro too, but its own, which change only with NVRTC. */
+    /* An #include of a macro can't be followed, so it prevents caching. The toolkit's headers are
+     * exempt: they include only each other, and change only with NVRTC. */
     size_t length = strlen(scan->toolkit_headers);
     bool in_toolkit = length > 0 && strncmp(path, scan->toolkit_headers, length) == 0;
 
@@ -125,7 +126,7 @@ static void scan_text(struct scan *scan, const char *text, const char *path)
     }
 }
 
-/* The version has no patch level, so the file stands in for it. */
+/* NVRTC's version has no patch level, so the library's path and size go into the key too. */
 static void add_compiler(struct scan *scan, const struct nvrtc *nvrtc)
 {
     struct stat about = {0};

@@ -10,7 +10,7 @@
 struct cupool_kernel {
     cupool_kernel_info info;
     struct names names;
-    char *mangled_name; /* the driver's copy goes with the context */
+    char *mangled_name; /* a copy, since the driver's is freed with the context */
     const struct gpu *gpu;
 };
 

@@ -52,7 +52,7 @@ static const char *skip_spaces(const char *text)
     return text;
 }
 
-static bool spells(const char *wanted, const char *text, size_t length)
+static bool equals_ignoring_spaces(const char *wanted, const char *text, size_t length)
 {
     for (size_t i = 0; i < length; i++) {
         wanted = skip_spaces(wanted);
@@ -64,7 +64,7 @@ static bool spells(const char *wanted, const char *text, size_t length)
 
 enum match names_match(const struct names *names, const char *mangled, const char *wanted)
 {
-    if (spells(wanted, mangled, strlen(mangled)))
+    if (equals_ignoring_spaces(wanted, mangled, strlen(mangled)))
         return MATCH_MANGLED;
     /* Profilers and c++filt print the return type. */
     wanted = skip_spaces(wanted);
@@ -78,7 +78,7 @@ enum match names_match(const struct names *names, const char *mangled, const cha
         if (start > 0 && text[start - 1] != ':')
             continue;
         for (size_t i = 0; i < sizeof ends / sizeof *ends; i++)
-            if (spells(wanted, text + start, ends[i] - start))
+            if (equals_ignoring_spaces(wanted, text + start, ends[i] - start))
                 return start == 0 ? MATCH_QUALIFIED : MATCH_WITHOUT_NAMESPACE;
     }
     return MATCH_NONE;

@@ -12,8 +12,9 @@ struct names {
 /* False when memory runs out. */
 bool names_demangle(struct names *names, const char *mangled);
 
-/* A better match hides the worse ones, or `scale` could never be told from `space::scale`. */
+/* From worst to best. Only the best matches count, or `scale` could never be told from
+ * `space::scale`. */
 enum match { MATCH_NONE, MATCH_WITHOUT_NAMESPACE, MATCH_QUALIFIED, MATCH_MANGLED };
 
-/* Spaces don't count. */
+/* How well `wanted` names the kernel. Spaces are ignored. */
 enum match names_match(const struct names *names, const char *mangled, const char *wanted);

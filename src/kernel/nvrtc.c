@@ -27,7 +27,7 @@ static void *search(unsigned newest_major)
     return library;
 }
 
-static void find_neighbours(struct nvrtc *nvrtc)
+static void find_toolkit_files(struct nvrtc *nvrtc)
 {
     Dl_info found;
     if (!dladdr((void *)nvrtc->Version, &found) || !realpath(found.dli_fname, nvrtc->path)) {
@@ -40,7 +40,8 @@ static void find_neighbours(struct nvrtc *nvrtc)
         *nvrtc->headers = '\0';
     free(headers);
 
-    /* NVRTC asks for this by bare name, which fails off the loader's path unless it is loaded. */
+    /* NVRTC opens this library by its bare name. Loading it first makes that work when its folder
+     * is not on the loader's path. */
     char *builtins = format_text("%.*s/libnvrtc-builtins.so.%d.%d", folder, nvrtc->path,
                                  nvrtc->major, nvrtc->minor);
     if (builtins)
@@ -69,7 +70,7 @@ cupool_status nvrtc_open(struct nvrtc *nvrtc, const char *path, unsigned driver_
     RESOLVE(GetErrorString, int)
 #undef RESOLVE
     nvrtc->Version(&nvrtc->major, &nvrtc->minor);
-    find_neighbours(nvrtc);
+    find_toolkit_files(nvrtc);
     return CUPOOL_OK;
 }
 
@@ -85,7 +86,8 @@ static bool fetch(void *program, int (*get_size)(void *, size_t *), int (*get)(v
     return output->data;
 }
 
-/* For files that nvcc accepts, where the log doesn't show why NVRTC doesn't. */
+/* A hint for source that nvcc accepts and NVRTC doesn't, where the log doesn't explain the
+ * difference. */
 static const char *advice(const char *log)
 {
     if (strstr(log, BYTE_ORDER_MARK))

@@ -90,7 +90,8 @@ bool parse_amount(const char *text, struct amount *amount)
     uint64_t bytes;
     if (!apply_unit(number, *unit ? unit : "b", size_units, &bytes))
         return false;
-    /* Whoever writes 2 or 512 has left out a G, an M or a %. */
+    /* A small number with no unit, such as 2 or 512, is refused: a G, an M or a % was surely
+     * meant. */
     if (*unit == '\0' && bytes > 0 && bytes < KIB)
         return false;
     *amount = (struct amount){.bytes = bytes};

@@ -13,8 +13,10 @@ struct amount {
 
 size_t amount_of(struct amount amount, size_t memory);
 
-/* Each takes text without outer spaces, and leaves its result alone if it returns false. */
+/* Parses a size such as 512M or 5%, with no spaces around it. Leaves `amount` alone on failure. */
 bool parse_amount(const char *text, struct amount *amount);
+
+/* Parses a time such as 500ms, with no spaces around it. Leaves `nanoseconds` alone on failure. */
 bool parse_duration(const char *text, uint64_t *nanoseconds);
 
 /* Whether `text` is one of the space-separated, lower-case `words`, in any ASCII case. */

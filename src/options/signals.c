@@ -41,7 +41,7 @@ static bool is_spare_signal(const char *text, int number)
 
 bool parse_spare_signal(const char *text, int *number)
 {
-    /* As kill takes it. */
+    /* A leading dash is allowed, as in kill -USR1. */
     text += *text == '-';
     for (int candidate = 1; candidate <= SIGRTMAX; candidate++) {
         if (is_spare_signal(text, candidate)) {

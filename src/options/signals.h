@@ -3,7 +3,6 @@
 
 #include <stdbool.h>
 
-/* Takes only a signal that can be spared: none that reports a fault or an event that programs rely
- * on, that controls a job, or by which a job is ended. Leaves `number` alone if it returns false.
- */
+/* Accepts only signals that programs can do without: not those for faults, job control, termination
+ * or events that programs rely on. Leaves `number` alone on failure. */
 bool parse_spare_signal(const char *text, int *number);

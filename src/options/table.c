@@ -58,7 +58,8 @@ static bool parse_kinds(const char *text, void *field)
 
 static bool parse_reuse(const char *text, void *field)
 {
-    /* The last choice lets CUDA's own names be written out, as in "event dependencies". */
+    /* The filler word "dependencies" is accepted and ignored, so that CUDA's own names can be
+     * written out, as in "event dependencies". */
     static const char *const spellings[] = {
         "events event event_dependencies event-dependencies", "opportunistic",
         "internal internal_dependencies internal-dependencies", "dependencies"};
@@ -76,7 +77,7 @@ static bool parse_reuse(const char *text, void *field)
 static bool parse_target(const char *text, void *field)
 {
     struct report_target *target = field;
-    /* These name a form, and no one who writes them wants a file of that name. */
+    /* Someone who writes these means a format, not a file of that name. */
     if (is_one_of(text, "json text"))
         return false;
     if (is_one_of(text, "auto"))
@@ -97,7 +98,7 @@ static bool parse_size(const char *text, void *field)
     return parse_amount(is_one_of(text, NO) ? "0" : text, field);
 }
 
-/* Zero is refused: half of those who write it mean "no limit". */
+/* Zero is refused, since it could mean "no memory" or "no limit". */
 static bool parse_limit(const char *text, void *field)
 {
     struct amount limit = {.bytes = UNLIMITED};

@@ -19,7 +19,8 @@ static inline void bell_ring(atomic_uint *bell)
     errno = programs_errno;
 }
 
-/* Returns whether it has rung. It may return early if not. */
+/* Waits up to `longest` nanoseconds, and returns whether the bell has rung. It may return false
+ * early. */
 static inline bool bell_wait(atomic_uint *bell, uint64_t longest)
 {
     struct timespec time = timespec_of(longest);

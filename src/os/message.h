@@ -1,5 +1,5 @@
-/* Output from inside someone else's process: it bypasses the program's stdio buffers, raises no
- * signal and leaves errno as it was. */
+/* Output from inside the user's program: it bypasses the program's stdio buffers, raises no signal
+ * and leaves errno as it was. */
 #pragma once
 
 #include <stddef.h>

@@ -5,6 +5,6 @@
 
 #include <stdbool.h>
 
-/* Fills in the % fields, and keeps ranks apart if none does. The caller frees the path, which is
- * NULL if the host is out of memory. */
+/* Expands the % fields of the pattern, and adds the rank if no field tells ranks apart. `add_pid`
+ * adds the pid too. The caller frees the path, which is NULL if the host is out of memory. */
 char *path_for(const char *pattern, const struct process *process, bool add_pid);

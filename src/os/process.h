@@ -6,7 +6,8 @@
 
 enum { NO_RANK = -1 };
 
-/* `cupool run` sets it to the time, so that the programs of a script keep each other's files. */
+/* `cupool run` sets it to its start time, so that the programs of one script don't take each
+ * other's output files for those of an earlier run. */
 #define RUN_START_VARIABLE "LIBCUPOOL_RUN_START"
 
 struct process {

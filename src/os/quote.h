@@ -1,4 +1,4 @@
-/* Keeps users' text as text. Any bytes go in; printable UTF-8 comes out. */
+/* Quotes users' text for output. Any bytes go in, and printable UTF-8 comes out. */
 #pragma once
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* Busy waiting, for what is over sooner than a thread could sleep and wake. */
+/* Busy waiting, for waits shorter than the time that a thread takes to sleep and wake. */
 #pragma once
 
 #include "os/units.h"
@@ -11,7 +11,7 @@ struct spin {
     uint64_t began; /* starts as 0, so that only a thread that has to spin reads the clock */
 };
 
-/* Takes a moment, and returns false once the time is up. */
+/* Call it in each round of a busy loop. Returns false once `longest` has passed. */
 static inline bool spin_again(struct spin *spin)
 {
     uint64_t now = read_clock(CLOCK_MONOTONIC);
@@ -20,8 +20,8 @@ static inline bool spin_again(struct spin *spin)
     return now - spin->began < spin->longest;
 }
 
-/* A lock that costs one atomic instruction. Unlike a pthread_spinlock_t, it lets a holder that has
- * lost its processor run, whatever the threads' priorities. */
+/* Costs one atomic instruction when it is free. Unlike pthread_spin_lock it sleeps after a short
+ * spin, so a preempted holder gets to run whatever the threads' priorities. */
 static inline void spin_lock(atomic_bool *lock)
 {
     struct spin spin = {20 * MICROSECOND, 0};

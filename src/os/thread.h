@@ -1,4 +1,4 @@
-/* Threads inside someone else's process. */
+/* cupool's own threads, which run inside the user's program. */
 #pragma once
 
 #include <pthread.h>

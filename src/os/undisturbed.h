@@ -1,7 +1,9 @@
-/* Brackets a stretch in which the thread runs no signal handler and isn't cancelled. They don't
- * nest.
- */
+/* Protects a section of code from signal handlers and from thread cancellation. */
 #pragma once
 
+/* Blocks the thread's signals, except faults, and disables its cancellation. Sections don't nest.
+ */
 void undisturbed_begin(void);
+
+/* Restores what undisturbed_begin changed. */
 void undisturbed_end(void);

@@ -25,7 +25,8 @@ struct reader {
     unsigned char buffer[BUFFER_SIZE];
 };
 
-/* After a fault it yields zeros, so that a record is checked once, at its end. */
+/* A position within a record. After a fault every read gives 0, so the caller checks `fault` only
+ * once, after the last field. */
 struct cursor {
     const unsigned char *next, *end;
     const char *fault;
@@ -84,7 +85,7 @@ static uint64_t take_stack(const struct reader *reader, struct cursor *cursor)
     return take_at_most(cursor, reader->stack_count, "a stack is not defined");
 }
 
-/* These two return whether the type is a known one. */
+/* Returns false for an unknown type. */
 static bool take_definition(struct reader *reader, struct cursor *cursor, uint64_t type,
                             struct trace_record *record)
 {
@@ -130,6 +131,7 @@ static bool take_definition(struct reader *reader, struct cursor *cursor, uint64
     }
 }
 
+/* Returns false for an unknown type. */
 static bool take_event(struct reader *reader, struct cursor *cursor, uint64_t type,
                        struct trace_event *event)
 {
@@ -229,7 +231,8 @@ static void stop(struct reader *reader, enum trace_state state)
                     reader->name, reader->record_offset);
 }
 
-/* A writer that dies leaves zeros where it had not yet written, from within its last record on. */
+/* A crash can leave zeros from within the last record to the end of the file. Such a trace is cut
+ * short, not damaged. */
 static void stop_at_fault(struct reader *reader, const char *fault)
 {
     bool ends_in_zero = reader->buffer[reader->next - 1] == 0;
@@ -250,7 +253,8 @@ static void stop_at_end(struct reader *reader, uint64_t ending)
                                               : TRACE_CUT);
 }
 
-/* The next record's type and fields. False if the file ends before the record does. */
+/* Points `body` at the next record's type and fields. Returns false if the file ends before the
+ * record does. */
 static bool take_record(struct reader *reader, struct cursor *body)
 {
     struct cursor ahead = look_ahead(reader);

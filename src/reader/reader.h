@@ -47,7 +47,7 @@ struct trace_record {
         struct trace_event {
             uint64_t time; /* since the start of the trace */
             uint64_t thread, pool, address, size, stack;
-            uint64_t detail; /* the outcome, manner, CUresult, reason, cause or bug */
+            uint64_t detail; /* by type: outcome, kind of free, CUresult, reason, cause or bug */
             uint64_t context;
             uint64_t offset, free_stack, finder_stack;
             int device; /* of a flush; -1 for all */
@@ -64,7 +64,8 @@ struct reader;
 cupool_status reader_open(FILE *file, const char *name, struct reader **out);
 void reader_close(struct reader *reader);
 
-/* False when there is no more, and reader_state says why. The `end` record comes out too. */
+/* Returns false when there are no more records, and reader_state then says why. RECORD_END is
+ * returned like any other record. */
 bool reader_next(struct reader *reader, struct trace_record *record);
 
 /* After TRACE_REFUSED, cupool_error_message has the cause and its offset. */

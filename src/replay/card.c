@@ -15,7 +15,7 @@ struct allocation {
     uintptr_t address;
     size_t size, footprint;
     CUcontext context;
-    struct span *span; /* in a shared chunk */
+    struct span *span; /* its part of a shared chunk, or NULL */
 };
 
 static struct card {
@@ -30,7 +30,7 @@ static struct allocation *overlapping(uintptr_t address, size_t size)
     return range_map_find(&by_range, (struct range){address, address + size});
 }
 
-/* 0 once the addresses have run out. */
+/* Reserves addresses that have never been used. Returns 0 once they have run out. */
 static uintptr_t new_range(size_t size)
 {
     static uintptr_t next = FIRST_ADDRESS;
@@ -40,7 +40,7 @@ static uintptr_t new_range(size_t size)
     return next - round_up(size, DRIVER_CHUNK);
 }
 
-static struct span *share_a_chunk(struct card *card, size_t size)
+static struct span *take_from_shared_chunk(struct card *card, size_t size)
 {
     card->chunks = card->chunks ? card->chunks : calloc(1, sizeof *card->chunks);
     if (!card->chunks)
@@ -59,7 +59,7 @@ static void place(struct allocation *allocation, struct card *card, uintptr_t pr
     if (preferred != 0 && preferred < FIRST_ADDRESS - size && !overlapping(preferred, size)) {
         allocation->address = preferred;
     } else if (allocation->footprint > 0 && size <= DRIVER_CHUNK / 2) {
-        allocation->span = share_a_chunk(card, round_up(size, DRIVER_GRAIN));
+        allocation->span = take_from_shared_chunk(card, round_up(size, DRIVER_GRAIN));
         allocation->address = allocation->span ? allocation->span->address : 0;
     } else {
         allocation->address = new_range(size);

@@ -4,7 +4,7 @@
 #include "containers/bins.h"
 #include "heap/heap.h"
 #include "os/units.h"
-#include "replay/stand_in.h"
+#include "replay/fake_driver.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,8 +22,8 @@ struct replayed_context {
 struct replayed_pool {
     enum kind kind;
     unsigned flags;
-    struct replayed_context *home; /* NULL for calls that no pool of cupool's has served */
-    struct stats *recorded;        /* NULL for a kind that isn't replayed */
+    struct replayed_context *owner; /* NULL if the calls went straight to the driver */
+    struct stats *recorded;         /* NULL for a kind that isn't replayed */
 };
 
 struct replayed_block {
@@ -38,7 +38,8 @@ static struct address_map pools;    /* pointers, by number */
 static struct address_map blocks;   /* by recorded address */
 static CUcontext newest_context[CARD_LIMIT];
 static uint64_t now, first_thread;
-static bool started, diverged;
+static bool started;
+static bool diverged; /* an address has differed from the recorded one */
 
 static void *or_exit(void *memory)
 {
@@ -65,7 +66,7 @@ static void *find_record(const struct address_map *map, uint64_t key)
     return slot ? *slot : NULL;
 }
 
-static void adopt_setting(struct trace_text name, struct trace_text value)
+static void apply_recorded_setting(struct trace_text name, struct trace_text value)
 {
     for (const struct option_row *row = option_table; !started && row->name; row++) {
         char **recorded = &result.settings[row - option_table].recorded;
@@ -77,7 +78,7 @@ static void adopt_setting(struct trace_text name, struct trace_text value)
     }
 }
 
-static bool mean_the_same(const struct option_row *row, const char *a, const char *b)
+static bool values_are_equivalent(const struct option_row *row, const char *a, const char *b)
 {
     struct options *both = zeroed(2 * sizeof *both);
     option_parse(row, a, &both[0], &(struct option_fault){0});
@@ -92,16 +93,16 @@ static void start(void)
     if (started)
         return;
     started = true;
-    /* A recorded value that is bad gave the default then too. */
+    /* A bad recorded value gives the default, as it did in the recorded run. */
     for (const struct option_row *row = option_table; row->name; row++) {
         struct setting *setting = &result.settings[row - option_table];
-        setting->differs = !mean_the_same(row, setting->recorded, getenv(row->name));
+        setting->differs = !values_are_equivalent(row, setting->recorded, getenv(row->name));
         option_parse(row, getenv(row->name), &result.options, &(struct option_fault){0});
     }
-    /* These would touch memory, and change no count. */
+    /* Filling and registering would touch memory that a fake card lacks, and change no count. */
     result.options.fill = FILL_NONE;
     result.options.pin = PIN_DRIVER;
-    stand_in_install();
+    fake_driver_install();
     heap_start_replay(&result.options, &now);
 }
 
@@ -151,7 +152,7 @@ static void add_pool(const struct trace_record *record)
         return;
     pool->kind = (enum kind)record->pool.kind;
     pool->flags = (unsigned)record->pool.flags;
-    pool->home = record->pool.context != 0 ? context_of(record) : NULL;
+    pool->owner = record->pool.context != 0 ? context_of(record) : NULL;
     pool->recorded = &comparison_for(pool->kind, record->pool.device)->recorded;
     if (pool->kind == KIND_PINNED)
         heap_set_host_memory(record->pool.memory);
@@ -162,7 +163,7 @@ static void add_pool(const struct trace_record *record)
 static struct replayed_block *block_at(uint64_t recorded_address)
 {
     struct replayed_block *block = address_map_find(&blocks, recorded_address);
-    return block && block->resets == block->pool->home->resets ? block : NULL;
+    return block && block->resets == block->pool->owner->resets ? block : NULL;
 }
 
 static void free_block(uint64_t recorded_address, uint64_t manner)
@@ -170,11 +171,11 @@ static void free_block(uint64_t recorded_address, uint64_t manner)
     const struct replayed_block *block = block_at(recorded_address);
     if (!block)
         return;
-    stand_in.current = &block->pool->home->context;
+    fake_driver.current = &block->pool->owner->context;
     if (manner == MANNER_NOT_REUSABLE)
         heap_look_up(block->address, INTENT_IDENTIFY, &(struct extent){0});
     if (manner == MANNER_ON_STREAM && block->pool->kind == KIND_DEVICE)
-        heap_free_async(block->address, CU_STREAM_LEGACY, stand_in_free_async);
+        heap_free_async(block->address, CU_STREAM_LEGACY, fake_driver_free_async);
     else
         heap_free(block->pool->kind, block->address);
     address_map_remove(&blocks, recorded_address);
@@ -182,38 +183,39 @@ static void free_block(uint64_t recorded_address, uint64_t manner)
 
 static void allocate(const struct replayed_pool *pool, const struct trace_event *event)
 {
-    if (!pool->home || !heap_serves(pool->kind, pool->flags, event->size))
+    if (!pool->owner || !heap_serves(pool->kind, pool->flags, event->size))
         return;
     free_block(event->address, MANNER_NOT_REUSABLE);
     bool was_hit = event->detail == OUTCOME_HIT;
     pool->recorded->allocations++;
     pool->recorded->hits += was_hit;
 
-    stand_in.current = &pool->home->context;
-    stand_in.address = was_hit || diverged ? 0 : event->address;
-    stand_in.busy = event->detail == OUTCOME_MISS_WHILE_BUSY;
-    /* No setting pools these. To the heap, a green context's look like those in a capture. */
-    bool passes_by = event->detail == OUTCOME_CAPTURE || event->detail == OUTCOME_CONTEXT;
-    struct capture *capture = passes_by ? heap_capture_beginning(NULL) : NULL;
+    fake_driver.current = &pool->owner->context;
+    fake_driver.address = was_hit || diverged ? 0 : event->address;
+    fake_driver.busy = event->detail == OUTCOME_MISS_WHILE_BUSY;
+    /* Calls in a capture or a green context bypass the pools under any settings. The replay gets
+     * that effect for both by opening a capture around the call. */
+    bool bypasses_pools = event->detail == OUTCOME_CAPTURE || event->detail == OUTCOME_CONTEXT;
+    struct capture *capture = bypasses_pools ? heap_capture_beginning(NULL) : NULL;
     uintptr_t address;
     heap_allocate(pool->kind, pool->flags, event->size, &address);
     if (capture)
         heap_capture_begun(capture, CUDA_ERROR_UNKNOWN);
-    stand_in.busy = false;
+    fake_driver.busy = false;
 
     diverged |= address != event->address;
     if (address == 0)
         return;
     struct replayed_block *block = or_exit(address_map_add(&blocks, event->address, sizeof *block));
-    *block = (struct replayed_block){address, pool, pool->home->resets};
+    *block = (struct replayed_block){address, pool, pool->owner->resets};
 }
 
-static void reset(struct replayed_context *home)
+static void reset(struct replayed_context *owner)
 {
-    if (!home)
+    if (!owner)
         return;
-    heap_destroy_context(&home->context, stand_in_destroy);
-    home->resets++;
+    heap_destroy_context(&owner->context, fake_driver_destroy);
+    owner->resets++;
 }
 
 static void flush(const struct trace_event *event)
@@ -227,7 +229,7 @@ static void flush(const struct trace_event *event)
         heap_release_due();
     } else if (event->detail == FLUSH_QUERY) {
         if (event->device >= 0 && event->device < CARD_LIMIT && newest_context[event->device])
-            stand_in.current = newest_context[event->device];
+            fake_driver.current = newest_context[event->device];
         heap_settle();
     }
 }
@@ -270,7 +272,7 @@ cupool_status replay_trace(struct reader *reader, const struct replay_result **o
     result.settings = zeroed(options_count() * sizeof *result.settings);
     for (struct trace_record record; reader_next(reader, &record);) {
         if (record.type == RECORD_SETTING) {
-            adopt_setting(record.setting.name, record.setting.value);
+            apply_recorded_setting(record.setting.name, record.setting.value);
         } else if (record.type == RECORD_POOL && !is_plausible(&record)) {
             reader_refuse(reader, "a pool is on no possible device");
         } else if (record.type == RECORD_POOL) {

@@ -1,11 +1,13 @@
-/* Runs a trace through the heap, on a stand-in for the driver. A process can do so once. */
+/* Runs a trace through the heap, on a fake driver. The heap is global, so a process can replay only
+ * one trace. */
 #pragma once
 
 #include "options/options.h"
 #include "reader/reader.h"
 #include "stats/stats.h"
 
-/* One kind on one device. Only the counters that a replay can tell are set in `recorded`. */
+/* The counters of one kind of memory on one device. `recorded` has only those that the trace shows:
+ * allocations, hits, failures and peak reserved bytes. */
 struct comparison {
     struct comparison *next;
     struct stats recorded, replayed;
@@ -13,7 +15,7 @@ struct comparison {
 
 struct setting {
     char *recorded; /* NULL if it wasn't set */
-    bool differs;   /* in meaning, from the replay's */
+    bool differs;   /* whether the replay used a value that means something else */
 };
 
 struct replay_result {
@@ -23,6 +25,6 @@ struct replay_result {
     bool had_async, had_threads;
 };
 
-/* The settings are those of the environment, and then those that the trace has recorded. The result
- * lasts until the process ends. */
+/* An option has its value from the environment if it is set there, or else from the trace. The
+ * result lasts until the process ends. */
 cupool_status replay_trace(struct reader *reader, const struct replay_result **out);

@@ -9,26 +9,26 @@
 #include <string.h>
 
 #define AUTOMATIC_INTERVAL (5 * SECOND)
-/* Between looks for the program's first allocation. */
-#define FIRST_PAUSE (50 * MILLISECOND)
-/* Between looks at whether the program's threads have all ended. */
+/* How often to check for the program's first allocation. */
+#define FIRST_DELAY (50 * MILLISECOND)
+/* How often to check whether the program's threads have all ended. */
 #define LONGEST_SLEEP (500 * MILLISECOND)
 
 static struct schedule {
     report_source *source;
     uint64_t interval; /* or NEVER */
-    uint64_t pause;    /* grows to the interval */
+    uint64_t delay;    /* until the next report; it doubles up to the interval */
 } schedule;
 
-static atomic_uint asked;
+static atomic_uint signalled;
 
-static void ask(int signal)
+static void on_signal(int signal)
 {
     (void)signal;
-    bell_ring(&asked);
+    bell_ring(&signalled);
 }
 
-static void dump_as_asked(void)
+static void dump_on_signal(void)
 {
     struct report report = schedule.source();
     report.running = true;
@@ -36,33 +36,33 @@ static void dump_as_asked(void)
     free(report.pools);
 }
 
-/* A process that only starts CUDA, as launchers do, leaves the file's name to one that allocates.
- */
-static void dump_as_scheduled(void)
+/* Writes nothing before the first allocation. A launcher that only starts CUDA would otherwise
+ * claim the file ahead of the process that does the work. */
+static void dump_periodically(void)
 {
     struct report report = schedule.source();
     report.running = true;
     if (report.pool_count > 0) {
         report_refresh(&report);
-        schedule.pause = smaller(2 * schedule.pause, schedule.interval);
+        schedule.delay = smaller(2 * schedule.delay, schedule.interval);
     }
     free(report.pools);
 }
 
-/* It counts from the end of a write, so a slow file system is never kept busy. */
+/* The delay counts from the end of the last write, so that a slow file system is not kept busy. */
 static uint64_t next_due(void)
 {
-    return schedule.interval == NEVER ? NEVER : read_clock(CLOCK_MONOTONIC) + schedule.pause;
+    return schedule.interval == NEVER ? NEVER : read_clock(CLOCK_MONOTONIC) + schedule.delay;
 }
 
 static void *run(void *unused)
 {
     pthread_setname_np(pthread_self(), "cupool-report");
     for (uint64_t due = next_due(); !thread_is_last();) {
-        if (bell_wait(&asked, smaller(excess(due, read_clock(CLOCK_MONOTONIC)), LONGEST_SLEEP)))
-            dump_as_asked();
+        if (bell_wait(&signalled, smaller(excess(due, read_clock(CLOCK_MONOTONIC)), LONGEST_SLEEP)))
+            dump_on_signal();
         if (read_clock(CLOCK_MONOTONIC) >= due) {
-            dump_as_scheduled();
+            dump_periodically();
             due = next_due();
         }
     }
@@ -71,17 +71,17 @@ static void *run(void *unused)
 
 static bool listen_for(int signal)
 {
-    struct sigaction programs;
-    if (sigaction(signal, NULL, &programs) == 0 && programs.sa_handler != SIG_DFL &&
-        programs.sa_handler != ask) {
+    struct sigaction existing;
+    if (sigaction(signal, NULL, &existing) == 0 && existing.sa_handler != SIG_DFL &&
+        existing.sa_handler != on_signal) {
         message(
             "the program %s signal %d, which CUPOOL_STATS_SIGNAL names, so it brings no report; "
             "choose another",
-            programs.sa_handler == SIG_IGN ? "ignores" : "handles", signal);
+            existing.sa_handler == SIG_IGN ? "ignores" : "handles", signal);
         return false;
     }
-    /* Go's threads have stacks too small for a handler. */
-    struct sigaction own = {.sa_handler = ask, .sa_flags = SA_RESTART | SA_ONSTACK};
+    /* SA_ONSTACK, because Go's threads have stacks too small for a handler. */
+    struct sigaction own = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_ONSTACK};
     return sigaction(signal, &own, NULL) == 0;
 }
 
@@ -90,8 +90,9 @@ void dumps_start(const struct options *options, enum destination destination, re
     uint64_t interval = options->stats_interval;
     if (interval == AUTOMATIC)
         interval = destination == TO_FILE ? AUTOMATIC_INTERVAL : NEVER;
-    /* A file starts with short pauses, so that a job which is killed early leaves a fair report. */
-    schedule = (struct schedule){source, interval, destination == TO_FILE ? FIRST_PAUSE : interval};
+    /* The first reports to a file come quickly, so that a job which is killed early leaves a recent
+     * one. */
+    schedule = (struct schedule){source, interval, destination == TO_FILE ? FIRST_DELAY : interval};
 
     /* A rank that reports nothing must still survive a signal that its launcher sends to all. */
     bool listening = options->stats_signal != 0 && listen_for(options->stats_signal);

@@ -8,7 +8,7 @@
 /* Gives the present counters. The caller frees their `pools`. */
 typedef struct report report_source(void);
 
-/* Follows report_prepare(). It starts no thread and sets no handler unless the options need them.
- */
+/* Call it after report_prepare. It starts a thread and sets a handler only if the options need
+ * them. */
 void dumps_start(const struct options *options, enum destination destination,
                  report_source *source);

@@ -15,17 +15,17 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A result besides 0 and the errno values: no new file can take that name. */
-enum { NO_STAND_IN = -1 };
+/* A result besides 0 and the errno values: the file must be written in place. */
+enum { CANNOT_RENAME = -1 };
 
 enum { MOST_LINKS = 40 };
 
-struct version {
+struct contents {
     const char *text;
     size_t length;
 };
 
-static void drop(struct file_claim *claim)
+static void release_lock(struct file_claim *claim)
 {
     if (claim->mapping)
         munmap(claim->mapping, 1);
@@ -33,9 +33,9 @@ static void drop(struct file_claim *claim)
 }
 
 /* The mapping keeps the open file, and so its lock, once the descriptor is closed. */
-static void keep(int descriptor, struct file_claim *claim)
+static void hold_lock(int descriptor, struct file_claim *claim)
 {
-    drop(claim);
+    release_lock(claim);
     fstat(descriptor, &claim->file);
     void *mapping = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, descriptor, 0);
     if (mapping == MAP_FAILED)
@@ -44,20 +44,22 @@ static void keep(int descriptor, struct file_claim *claim)
     claim->mapping = mapping;
 }
 
-static int fill(int descriptor, struct version version)
+static int overwrite(int descriptor, struct contents contents)
 {
-    int error = write_all(descriptor, version.text, version.length);
+    int error = write_all(descriptor, contents.text, contents.length);
     if (error != 0)
         return error;
-    if (ftruncate(descriptor, (off_t)version.length) != 0)
+    if (ftruncate(descriptor, (off_t)contents.length) != 0)
         return errno;
-    /* The kernel's own stamp can be a tick behind, and so from before a short run began. */
+    /* Set the time explicitly. The kernel's own stamp can be a tick behind, which would make the
+     * file look older than a short run. */
     struct timespec now = timespec_of(read_clock(CLOCK_REALTIME));
     futimens(descriptor, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, now});
     return 0;
 }
 
-/* A network file system may report a failed write only now. */
+/* Closes the file, and returns the first error. A network file system may report a failed write
+ * only at close. */
 static int close_after(int descriptor, int error)
 {
     return close(descriptor) == 0 || error != 0 ? error : errno;
@@ -68,8 +70,8 @@ static size_t folder_length(const char *path)
     return (size_t)(basename(path) - path);
 }
 
-/* The name at the end of any symbolic links, which need not exist. Fails for a descriptor's link,
- * such as /dev/fd/3, which would go on meaning the old file. */
+/* Follows symbolic links to the final name, which need not exist. Fails for a descriptor's link,
+ * such as /dev/fd/3, which after a rename would still lead to the old file. */
 static bool find_real_name(const char *path, char name[PATH_MAX])
 {
     if (snprintf(name, PATH_MAX, "%s", path) >= PATH_MAX)
@@ -89,45 +91,47 @@ static bool find_real_name(const char *path, char name[PATH_MAX])
     return false;
 }
 
-static bool make_alike(int descriptor, const struct stat *old)
+static bool copy_owner_and_mode(int descriptor, const struct stat *old)
 {
     return fchown(descriptor, old->st_uid, old->st_gid) == 0 &&
            fchmod(descriptor, old->st_mode & ALLPERMS) == 0;
 }
 
-/* Puts a new file in the place of `old`, or, if that is NULL, where there still is none. */
-static int stand_in(const char *path, const struct stat *old, struct version version,
-                    struct file_claim *claim)
+/* Writes a temporary file, and renames it over `old`. If `old` is NULL it links it instead, which
+ * fails if another process has created the file meanwhile. */
+static int replace_by_rename(const char *path, const struct stat *old, struct contents contents,
+                             struct file_claim *claim)
 {
     char name[PATH_MAX];
     if ((old && old->st_nlink > 1) || !find_real_name(path, name))
-        return NO_STAND_IN;
-    /* Processes on several hosts may have one id. */
-    char draft[PATH_MAX + 64];
-    snprintf(draft, sizeof draft, "%.*s.cupool-%d-%" PRIx64, (int)folder_length(name), name,
+        return CANNOT_RENAME;
+    /* The name has the time too, since processes on different hosts may have the same pid. */
+    char temporary[PATH_MAX + 64];
+    snprintf(temporary, sizeof temporary, "%.*s.cupool-%d-%" PRIx64, (int)folder_length(name), name,
              getpid(), read_clock(CLOCK_REALTIME));
-    int descriptor = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
+    int descriptor = open(temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
     if (descriptor < 0)
-        return NO_STAND_IN;
+        return CANNOT_RENAME;
 
     struct file_claim next = {0};
     flock(descriptor, LOCK_EX | LOCK_NB);
-    keep(descriptor, &next);
-    int error = old && !make_alike(descriptor, old) ? NO_STAND_IN : fill(descriptor, version);
+    hold_lock(descriptor, &next);
+    int error = old && !copy_owner_and_mode(descriptor, old) ? CANNOT_RENAME
+                                                             : overwrite(descriptor, contents);
     error = close_after(descriptor, error);
-    if (error == 0 && (old ? rename(draft, name) : link(draft, name)) != 0)
-        error = NO_STAND_IN;
+    if (error == 0 && (old ? rename(temporary, name) : link(temporary, name)) != 0)
+        error = CANNOT_RENAME;
     if (error != 0 || !old)
-        unlink(draft);
+        unlink(temporary);
 
-    drop(error == 0 ? claim : &next);
+    release_lock(error == 0 ? claim : &next);
     if (error == 0)
         *claim = next;
     return error;
 }
 
-static int replace_open(int descriptor, const char *path, struct version version, uint64_t started,
-                        struct file_claim *claim)
+static int replace_open(int descriptor, const char *path, struct contents contents,
+                        uint64_t started, struct file_claim *claim)
 {
     struct stat file;
     if (fstat(descriptor, &file) != 0)
@@ -135,19 +139,20 @@ static int replace_open(int descriptor, const char *path, struct version version
     if (!file_is_same(&file, &claim->file)) {
         if (claim_file(descriptor, path, started, &file) != CLAIM_GRANTED)
             return EEXIST;
-        keep(descriptor, claim);
+        hold_lock(descriptor, claim);
     }
-    int error = stand_in(path, &file, version, claim);
-    return error == NO_STAND_IN ? fill(descriptor, version) : error;
+    int error = replace_by_rename(path, &file, contents, claim);
+    return error == CANNOT_RENAME ? overwrite(descriptor, contents) : error;
 }
 
 int file_replace(const char *path, const char *text, size_t length, uint64_t started,
                  struct file_claim *claim)
 {
-    struct version version = {text, length};
-    /* To create it by opening would show a reader an empty file. */
-    int error = access(path, F_OK) == 0 ? NO_STAND_IN : stand_in(path, NULL, version, claim);
-    if (error != NO_STAND_IN)
+    struct contents contents = {text, length};
+    /* A new file is linked into place, since O_CREAT would briefly show a reader an empty one. */
+    int error =
+        access(path, F_OK) == 0 ? CANNOT_RENAME : replace_by_rename(path, NULL, contents, claim);
+    if (error != CANNOT_RENAME)
         return error;
 
     /* Only a file that is open for reading can be mapped. */
@@ -156,5 +161,5 @@ int file_replace(const char *path, const char *text, size_t length, uint64_t sta
         descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (descriptor < 0)
         return errno;
-    return close_after(descriptor, replace_open(descriptor, path, version, started, claim));
+    return close_after(descriptor, replace_open(descriptor, path, contents, started, claim));
 }

@@ -1,7 +1,7 @@
 /* A regular file that one process keeps replacing, while others may have been given the same path.
  *
  * Each version is written beside the file and renamed over it, so a reader gets a whole one. Where
- * a new file can't stand in for the old, the old is overwritten.
+ * that can't be done, as with hard links or a read-only folder, it is overwritten in place.
  *
  * os/claim.h decides whose the file is. Its lock is kept by a mapping and not by a descriptor,
  * which the program could close or a forked child could keep. */
@@ -12,7 +12,7 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-/* Which file is this process's. It starts as zeros. */
+/* The file that this process has claimed. It starts as zeros. */
 struct file_claim {
     struct stat file;
     void *mapping;

@@ -14,22 +14,23 @@
 #include <string.h>
 #include <unistd.h>
 
-/* How long the exit waits for a running report that is stuck in a file system. */
-#define PATIENCE (5 * SECOND)
+/* How long a report waits for an earlier write, which may be stuck in a file system. */
+#define WRITE_TIMEOUT (5 * SECOND)
 
-static struct outlet {
+static struct output {
     bool wanted, json;
     const char *pattern; /* NULL for stderr */
     char *path;
-    char *beside; /* for when another process has the first */
+    char *path_with_pid; /* used if another process has claimed `path` */
     atomic_bool ending;
 
     pthread_mutex_t writing; /* guards the rest */
     struct file_claim claim;
-    bool moved_beside, has_complained;
-} outlet;
+    bool uses_path_with_pid, has_warned;
+} output;
 
-/* /dev/stdout may be a file with the program's output in it, which opening would overwrite. */
+/* The descriptor of stdout or stderr if that is this file, or else -1. /dev/stdout may lead to a
+ * file with the program's output in it, which opening it again would overwrite. */
 static int standard_stream_at(const struct stat *file)
 {
     struct stat stream;
@@ -65,7 +66,7 @@ static int write_text(const char *path, const char *text, size_t length, uint64_
     if (!path)
         return write_all(STDERR_FILENO, text, length);
     return is_stream(path, &file) ? write_stream(path, &file, text, length)
-                                  : file_replace(path, text, length, started, &outlet.claim);
+                                  : file_replace(path, text, length, started, &output.claim);
 }
 
 /* A NULL path is stderr. A single write keeps the reports of several ranks from interleaving. */
@@ -76,7 +77,7 @@ static int write_report(const char *path, const struct report *report)
     FILE *out = open_memstream(&text, &length);
     if (!out)
         return ENOMEM;
-    (outlet.json ? emit_json : emit_text)(out, report);
+    (output.json ? emit_json : emit_text)(out, report);
     int error =
         fclose(out) == 0 ? write_text(path, text, length, report->process->started) : ENOMEM;
     free(text);
@@ -85,25 +86,25 @@ static int write_report(const char *path, const struct report *report)
 
 static int write_own_file(const struct report *report)
 {
-    if (!outlet.path || !outlet.beside)
+    if (!output.path || !output.path_with_pid)
         return ENOMEM;
-    if (outlet.moved_beside)
-        return write_report(outlet.beside, report);
-    int error = write_report(outlet.path, report);
+    if (output.uses_path_with_pid)
+        return write_report(output.path_with_pid, report);
+    int error = write_report(output.path, report);
     if (error != EEXIST)
         return error;
-    error = write_report(outlet.beside, report);
-    outlet.moved_beside = error == 0;
+    error = write_report(output.path_with_pid, report);
+    output.uses_path_with_pid = error == 0;
     if (error == 0)
         message("another process has just written %s, so this report is in %s (%%p in "
                 "CUPOOL_STATS gives each process a file)",
-                outlet.path, outlet.beside);
+                output.path, output.path_with_pid);
     return error;
 }
 
-static void complain(const char *path, const char *cause, const char *outcome)
+static void warn_not_written(const char *path, const char *cause, const char *outcome)
 {
-    message("can't write the report to %.2000s: %s; %s", path ? path : outlet.pattern, cause,
+    message("can't write the report to %.2000s: %s; %s", path ? path : output.pattern, cause,
             outcome);
 }
 
@@ -112,59 +113,60 @@ static void deliver_to_path(const struct report *report, bool asked_for)
     int error = write_own_file(report);
     if (error == 0)
         return;
-    const char *path = outlet.moved_beside ? outlet.beside : outlet.path;
+    const char *path = output.uses_path_with_pid ? output.path_with_pid : output.path;
     if (asked_for) {
-        complain(path, strerror(error), "it follows here");
+        warn_not_written(path, strerror(error), "it follows here");
         write_report(NULL, report);
-    } else if (!outlet.has_complained) {
-        outlet.has_complained = true;
-        complain(path, strerror(error), "trying again at each interval, quietly");
+    } else if (!output.has_warned) {
+        output.has_warned = true;
+        warn_not_written(path, strerror(error), "trying again at each interval, quietly");
     }
 }
 
 static void deliver(const struct report *report, bool asked_for)
 {
-    struct timespec deadline = timespec_of(read_clock(CLOCK_REALTIME) + PATIENCE);
-    if (pthread_mutex_timedlock(&outlet.writing, &deadline) != 0) {
-        if (!report->running && outlet.pattern)
-            complain(outlet.path, "an earlier write has not finished", "it follows here");
+    struct timespec deadline = timespec_of(read_clock(CLOCK_REALTIME) + WRITE_TIMEOUT);
+    if (pthread_mutex_timedlock(&output.writing, &deadline) != 0) {
+        if (!report->running && output.pattern)
+            warn_not_written(output.path, "an earlier write has not finished", "it follows here");
         if (!report->running)
             write_report(NULL, report);
         return;
     }
-    bool outdated = report->running && outlet.ending;
-    if (!outdated && outlet.pattern)
+    bool outdated = report->running && output.ending;
+    if (!outdated && output.pattern)
         deliver_to_path(report, asked_for);
     else if (!outdated)
         write_report(NULL, report);
-    pthread_mutex_unlock(&outlet.writing);
+    pthread_mutex_unlock(&output.writing);
 }
 
 enum destination report_prepare(const struct report_target *target, const struct process *process)
 {
-    outlet = (struct outlet){.writing = PTHREAD_MUTEX_INITIALIZER};
+    output = (struct output){.writing = PTHREAD_MUTEX_INITIALIZER};
     if (target->where == REPORT_OFF || (target->where == REPORT_RANK_0 && process->rank > 0))
         return TO_NOWHERE;
-    outlet.wanted = true;
+    output.wanted = true;
     if (target->where != REPORT_FILE)
         return TO_STREAM;
 
     const char *dot = strrchr(target->path, '.');
-    outlet.json = dot && is_one_of(dot, ".json");
-    outlet.pattern = target->path;
-    /* Now, since they depend on the environment, which another thread can't safely read. */
-    outlet.path = path_for(target->path, process, false);
-    outlet.beside = path_for(target->path, process, true);
+    output.json = dot && is_one_of(dot, ".json");
+    output.pattern = target->path;
+    /* Expand the paths now: they depend on the environment, which the reporting thread can't safely
+     * read. */
+    output.path = path_for(target->path, process, false);
+    output.path_with_pid = path_for(target->path, process, true);
     struct stat file;
-    return outlet.path && !is_stream(outlet.path, &file) ? TO_FILE : TO_STREAM;
+    return output.path && !is_stream(output.path, &file) ? TO_FILE : TO_STREAM;
 }
 
 void report_deliver(const struct report *report)
 {
-    if (!outlet.wanted)
+    if (!output.wanted)
         return;
     if (!report->running) {
-        outlet.ending = true;
+        output.ending = true;
         /* exit() flushes stdout only after this, which would put the report inside a line of it. */
         if (ftrylockfile(stdout) == 0) {
             fflush_unlocked(stdout);
@@ -176,6 +178,6 @@ void report_deliver(const struct report *report)
 
 void report_refresh(const struct report *report)
 {
-    if (outlet.wanted)
+    if (output.wanted)
         deliver(report, false);
 }

@@ -11,10 +11,13 @@ enum destination {
     TO_FILE,   /* each replaces the last */
 };
 
-/* Comes first, once in each process. */
+/* Call it once in each process, before the functions below. */
 enum destination report_prepare(const struct report_target *target, const struct process *process);
 
-/* Both are thread-safe, and drop a running report once the final one is on its way. The second is
- * for one that no one has asked for just now: of all its failures, only the first gets a line. */
+/* Writes the final report, or one that a signal asked for. If the path can't be written, the report
+ * goes to stderr. Once the final report has begun, any other is dropped. Thread-safe. */
 void report_deliver(const struct report *report);
+
+/* Writes a periodic report. If the path can't be written, the report is dropped, with a warning the
+ * first time. Thread-safe. */
 void report_refresh(const struct report *report);

@@ -1,54 +1,54 @@
-#include "replay/stand_in.h"
+#include "replay/fake_driver.h"
 
 #include "driver/library.h"
 
 #include <string.h>
 
-struct stand_in stand_in;
+struct fake_driver fake_driver;
 
-/* cupool's visits to a context don't nest. */
-static CUcontext before_visit;
+/* One saved context is enough, since cupool never nests cuCtxPushCurrent. */
+static CUcontext before_push;
 
 static CUresult do_nothing(void)
 {
     return CUDA_SUCCESS;
 }
 
-static CUresult refuse(void)
+static CUresult not_supported(void)
 {
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
 static CUresult get_current(CUcontext *context)
 {
-    *context = stand_in.current;
+    *context = fake_driver.current;
     return CUDA_SUCCESS;
 }
 
 static CUresult get_id(CUcontext context, unsigned long long *id)
 {
-    context = context ? context : stand_in.current;
+    context = context ? context : fake_driver.current;
     *id = context ? context->id : 0;
     return context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 static CUresult get_device(CUdevice *device)
 {
-    *device = stand_in.current ? stand_in.current->device : 0;
-    return stand_in.current ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+    *device = fake_driver.current ? fake_driver.current->device : 0;
+    return fake_driver.current ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 static CUresult push(CUcontext context)
 {
-    before_visit = stand_in.current;
-    stand_in.current = context;
+    before_push = fake_driver.current;
+    fake_driver.current = context;
     return CUDA_SUCCESS;
 }
 
 static CUresult pop(CUcontext *context)
 {
-    *context = stand_in.current;
-    stand_in.current = before_visit;
+    *context = fake_driver.current;
+    fake_driver.current = before_push;
     return CUDA_SUCCESS;
 }
 
@@ -60,28 +60,28 @@ static CUresult get_total(size_t *total, CUdevice device)
 
 static CUresult get_info(size_t *free_bytes, size_t *total)
 {
-    *total = card_size(stand_in.current->device);
-    *free_bytes = *total - card_used(stand_in.current->device);
+    *total = card_size(fake_driver.current->device);
+    *free_bytes = *total - card_used(fake_driver.current->device);
     return CUDA_SUCCESS;
 }
 
 static CUresult allocate_device(CUdeviceptr *out, size_t size)
 {
-    *out = card_allocate(stand_in.current, size, true, &stand_in.address);
+    *out = card_allocate(fake_driver.current, size, true, &fake_driver.address);
     return *out ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 static CUresult allocate_managed(CUdeviceptr *out, size_t size, unsigned flags)
 {
     (void)flags;
-    *out = card_allocate(stand_in.current, size, false, &stand_in.address);
+    *out = card_allocate(fake_driver.current, size, false, &fake_driver.address);
     return *out ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 static CUresult allocate_pinned(void **out, size_t size, unsigned flags)
 {
     (void)flags;
-    *out = (void *)card_allocate(stand_in.current, size, false, &stand_in.address);
+    *out = (void *)card_allocate(fake_driver.current, size, false, &fake_driver.address);
     return *out ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
@@ -95,30 +95,30 @@ static CUresult free_pinned(void *pointer)
     return free_device((uintptr_t)pointer);
 }
 
-CUresult stand_in_free_async(CUdeviceptr address, CUstream stream)
+CUresult fake_driver_free_async(CUdeviceptr address, CUstream stream)
 {
     (void)stream;
     return free_device(address);
 }
 
-CUresult stand_in_destroy(uintptr_t context)
+CUresult fake_driver_destroy(uintptr_t context)
 {
     card_free_all((CUcontext)context);
-    stand_in.current = NULL;
+    fake_driver.current = NULL;
     return CUDA_SUCCESS;
 }
 
 static CUresult create_event(CUevent *event, unsigned flags)
 {
     (void)flags;
-    *event = (CUevent)&stand_in;
+    *event = (CUevent)&fake_driver;
     return CUDA_SUCCESS;
 }
 
 static CUresult query_event(CUevent event)
 {
     (void)event;
-    return stand_in.busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+    return fake_driver.busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 static CUresult is_capturing(CUstream stream, CUstreamCaptureStatus *status)
@@ -163,11 +163,12 @@ static void *look_up(void *library, const char *name)
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++)
         if (strcmp(functions[i].name, name) == 0)
             return functions[i].function;
-    /* A success would have the heap use results that nothing has set. */
-    return refuse;
+    /* Any other function fails. If it succeeded, the heap would read results that were never
+     * set. */
+    return not_supported;
 }
 
-void stand_in_install(void)
+void fake_driver_install(void)
 {
     driver_bind(look_up, NULL);
 }
