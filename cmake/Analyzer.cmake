@@ -6,14 +6,14 @@ target_sources(cupool-api PRIVATE ${analyzer_sources} ${PROJECT_SOURCE_DIR}/src/
 target_link_libraries(cupool-api PRIVATE -l:libstdc++.so.6)
 
 # Reads traces, for the command alone.
-file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/reader/*.c)
+file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/command/reader/*.c)
 add_library(cupool_reader STATIC ${reader_sources})
 target_link_libraries(cupool_reader PUBLIC cupool-api cupool_core)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c
-     ${PROJECT_SOURCE_DIR}/src/replay/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/command/cli/*.c
+     ${PROJECT_SOURCE_DIR}/src/command/replay/*.c)
 set(report_commands compare.c difference.c outputs.c report.c spool.c trial.c where.c)
-list(TRANSFORM report_commands PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
+list(TRANSFORM report_commands PREPEND ${PROJECT_SOURCE_DIR}/src/command/cli/)
 list(REMOVE_ITEM cli_sources ${report_commands})
 add_executable(cupool-cli ${cli_sources})
 add_executable(cupool::cli ALIAS cupool-cli)

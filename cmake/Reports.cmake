@@ -18,7 +18,7 @@ find_for_reports(file CUPOOL_CHART_JS libjs-chart.js chart.min.js
 find_for_reports(file CUPOOL_CHART_JS_LICENCE libjs-chart.js copyright
                  PATHS /usr/share/doc/libjs-chart.js NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
 
-set(analysis ${PROJECT_SOURCE_DIR}/src/analysis)
+set(analysis ${PROJECT_SOURCE_DIR}/src/command/analysis)
 
 # Sets a variable to the text of some files, and has a change in them noticed.
 function(read_parts variable)

@@ -190,7 +190,7 @@ CC += [f"-I{SOURCE}/src", f"-I{SOURCE}/include", f"-I{BUILD}/headers"]
 PRELOAD_SOURCES = [
     source
     for source in sorted((SOURCE / "src").rglob("*.[cS]"))
-    if source.parent.name not in ("kernel", "cli", "replay", "analysis")
+    if source.relative_to(SOURCE / "src").parts[0] not in ("kernel", "command")
     and not source.match("driver/modules.c")
 ]
 

@@ -3,11 +3,11 @@
  *   fuzz_report TRACE COUNT    tries that many seeded mutants of a trace
  *
  * Built with -DWITH_LIBFUZZER -fsanitize=fuzzer, it is a target for libFuzzer instead. */
-#include "analysis/html.h"
-#include "analysis/perfetto.h"
-#include "analysis/profile_reader.h"
-#include "analysis/storage.h"
-#include "analysis/terminal.h"
+#include "command/analysis/html.h"
+#include "command/analysis/perfetto.h"
+#include "command/analysis/profile_reader.h"
+#include "command/analysis/storage.h"
+#include "command/analysis/terminal.h"
 #include "os/units.h"
 #include "support/random.h"
 

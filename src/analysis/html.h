@@ -1,9 +1,0 @@
-#pragma once
-
-#include "analysis/document.h"
-
-/* Every page has this near its start. */
-#define HTML_MARK "<title>cupool report</title>"
-
-/* Writes one page that needs no other file. It adds what the page draws to the document. */
-void html_write(FILE *out, struct analysis *analysis, json_t *document);

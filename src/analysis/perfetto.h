@@ -1,9 +1,0 @@
-#pragma once
-
-#include "analysis/document.h"
-
-/* Every file from perfetto_write starts with this, and a profiler's own is unlikely to. */
-#define PERFETTO_MARK "{\"traceEvents\": [\n{\"ph\":\"M\",\"name\":\"process_name\""
-
-/* Writes Chrome's trace event JSON, which Perfetto opens. */
-void perfetto_write(FILE *out, struct analysis *analysis, json_t *document);

@@ -1,8 +1,0 @@
-#pragma once
-
-#include "analysis/symbols.h"
-
-#include <jansson.h>
-
-/* A stack's site and frames, as document.h describes a place. */
-json_t *place_of(struct symbols *symbols, struct stack *stack);

@@ -1,8 +1,0 @@
-#pragma once
-
-#include "analysis/analysis.h"
-
-#include <jansson.h>
-
-/* The tables of failures, of each memory's peak, of leaks and of churn. */
-json_t *site_tables_of(struct analysis *analysis, struct profile *profile);

@@ -1,0 +1,17 @@
+/* The traces that one report covers, and the options that shape it. */
+#pragma once
+
+#include "command/analysis/profile.h"
+
+struct analysis {
+    struct symbols symbols;
+    struct profile *profiles;
+    size_t profile_count;
+    size_t top;    /* the most rows in a table of sites */
+    bool by_stack; /* a row for each stack, and not for each site */
+};
+
+/* How long after the first of the traces this one started, in nanoseconds. */
+uint64_t analysis_delay(const struct analysis *analysis, const struct profile *profile);
+
+void analysis_clear(struct analysis *analysis);

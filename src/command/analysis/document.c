@@ -1,0 +1,139 @@
+#include "command/analysis/document.h"
+
+#include "command/analysis/findings.h"
+#include "command/analysis/site_tables.h"
+#include "command/analysis/storage.h"
+#include "command/analysis/summary.h"
+#include "command/analysis/text.h"
+#include "os/units.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { NOTABLE_PEAKS = 3 };
+
+static int compare_profiles(const void *left, const void *right)
+{
+    const struct profile *a = left;
+    const struct profile *b = right;
+    return a->rank != b->rank ? a->rank - b->rank : (a->start > b->start) - (a->start < b->start);
+}
+
+/* Labels processes by their file names if any two labels are the same, as the ranks of two runs or
+ * the pids of two containers can be. */
+static void make_labels_distinct(struct analysis *analysis)
+{
+    struct dictionary labels = {0};
+    for (size_t i = 0; i < analysis->profile_count; i++)
+        dictionary_keep(&labels, storage_print("%s", analysis->profiles[i].label));
+    bool distinct = dictionary_count(&labels) == analysis->profile_count;
+    dictionary_clear(&labels);
+    for (size_t i = 0; !distinct && i < analysis->profile_count; i++) {
+        struct profile *profile = &analysis->profiles[i];
+        free(profile->label);
+        profile->label = storage_print("%s", profile->file);
+    }
+}
+
+static json_t *warning_of(const struct profile *profile)
+{
+    static const char consequence[] =
+        "Later calls are missing, so a block that is live at its end need not be a leak.";
+    if (profile->state == TRACE_AT_LIMIT)
+        return json_sprintf("%s stopped at CUPOOL_TRACE_LIMIT. %s", profile->file, consequence);
+    if (profile->state == TRACE_CUT)
+        return json_sprintf("%s is cut short at byte %" PRIu64 ". %s", profile->file,
+                            profile->last_offset, consequence);
+    return NULL;
+}
+
+static uint64_t peak_of(const struct profile *profile)
+{
+    uint64_t peak = 0;
+    for (size_t i = 0; i < profile->memory_count; i++)
+        peak = larger(peak, profile->memories[i]->peak_bytes);
+    return peak;
+}
+
+static bool is_notable(const struct analysis *analysis, const struct profile *profile)
+{
+    size_t ahead = 0;
+    for (size_t i = 0; i < analysis->profile_count && ahead < NOTABLE_PEAKS; i++) {
+        const struct profile *other = &analysis->profiles[i];
+        ahead += other < profile ? peak_of(other) >= peak_of(profile)
+                                 : peak_of(other) > peak_of(profile);
+    }
+    return ahead < NOTABLE_PEAKS || dictionary_count(&profile->findings) > 0;
+}
+
+static json_t *process_of(struct analysis *analysis, struct profile *profile)
+{
+    json_t *settings = json_array();
+    for (size_t i = 0; i < profile->setting_count; i++)
+        json_array_append_new(settings, json_string(profile->settings[i]));
+    char rank[32] = "";
+    if (profile->rank >= 0)
+        snprintf(rank, sizeof rank, ", rank %d", profile->rank);
+    json_t *about =
+        json_sprintf("pid %" PRIu64 "%s on %s; %s; %s in %s", profile->pid, rank, profile->host,
+                     text_date(profile->start).text, text_plural(profile->events, "event").text,
+                     text_time(profile->duration).text);
+    return json_pack("{ss ss so so so* so so sb}", "label", profile->label, "command",
+                     profile->command, "about", about, "settings", settings, "warning",
+                     warning_of(profile), "findings", findings_of(analysis, profile), "tables",
+                     site_tables_of(analysis, profile), "notable", is_notable(analysis, profile));
+}
+
+/* Gives the earliest and the latest start, so that a trace left over from an earlier run stands
+ * out. */
+static json_t *about_all(const struct analysis *analysis)
+{
+    uint64_t first = UINT64_MAX;
+    uint64_t last = 0;
+    for (size_t i = 0; i < analysis->profile_count; i++) {
+        first = smaller(first, analysis->profiles[i].start);
+        last = larger(last, analysis->profiles[i].start);
+    }
+    return json_sprintf(first / SECOND == last / SECOND ? "%zu processes, started %s"
+                                                        : "%zu processes, started from %s to %s",
+                        analysis->profile_count, text_date(first).text, text_date(last).text);
+}
+
+/* Says that checking found nothing, or a clean run would read like one that was never checked. */
+static json_t *verdict_of(const struct analysis *analysis)
+{
+    size_t checked = 0;
+    for (size_t i = 0; i < analysis->profile_count; i++) {
+        if (dictionary_count(&analysis->profiles[i].findings) > 0)
+            return NULL;
+        checked += analysis->profiles[i].checked;
+    }
+    if (checked == analysis->profile_count)
+        return json_string("CUPOOL_CHECK was on: no findings.");
+    return checked > 0 ? json_sprintf("CUPOOL_CHECK was on in %zu of them: no findings.", checked)
+                       : NULL;
+}
+
+json_t *document_notes(const struct symbols *symbols)
+{
+    json_t *notes = json_array();
+    FOR_EACH_VALUE (struct module, module, &symbols->modules)
+        if (module->problem)
+            json_array_append_new(notes, json_string(module->problem));
+    return notes;
+}
+
+json_t *document_create(struct analysis *analysis)
+{
+    qsort(analysis->profiles, analysis->profile_count, sizeof *analysis->profiles,
+          compare_profiles);
+    make_labels_distinct(analysis);
+    json_t *processes = json_array();
+    for (size_t i = 0; i < analysis->profile_count; i++)
+        json_array_append_new(processes, process_of(analysis, &analysis->profiles[i]));
+    return storage_check(json_pack("{so so* so so so}", "about", about_all(analysis), "verdict",
+                                   verdict_of(analysis), "processes", processes, "summary",
+                                   summary_of(analysis), "notes",
+                                   document_notes(&analysis->symbols)));
+}

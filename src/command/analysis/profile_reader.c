@@ -1,0 +1,152 @@
+#include "command/analysis/profile_reader.h"
+
+#include "command/analysis/address_space.h"
+#include "command/analysis/counting.h"
+#include "command/analysis/storage.h"
+#include "command/analysis/text.h"
+#include "options/options.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Each memory gets tables and charts, which take far more room than its few bytes in a trace. */
+enum { MEMORY_LIMIT = 1024 };
+
+static char *printable(struct trace_text text)
+{
+    return text_printable(text.bytes, text.length);
+}
+
+static void define_process(struct profile *profile, const struct trace_record *record)
+{
+    profile->pid = record->process.pid;
+    profile->rank = record->process.rank;
+    profile->start = record->process.start;
+    profile->host = printable(record->process.host);
+    profile->command = printable(record->process.command);
+    profile->label = profile->rank >= 0 ? storage_print("rank %d", profile->rank)
+                                        : storage_print("pid %" PRIu64, profile->pid);
+}
+
+static bool turns_checking_on(const char *name, struct trace_text value)
+{
+    struct options options = {0};
+    char *text = storage_print("%.*s", (int)value.length, value.bytes);
+    for (const struct option_row *row = option_table; row->name; row++)
+        if (strcmp(row->name, name) == 0)
+            option_parse(row, text, &options, &(struct option_fault){0});
+    free(text);
+    return options.check;
+}
+
+static void define_setting(struct profile *profile, const struct trace_record *record)
+{
+    char *name = printable(record->setting.name);
+    char *value = printable(record->setting.value);
+    APPEND(profile->settings, profile->setting_count, storage_print("%s=%s", name, value));
+    profile->checked |= turns_checking_on(name, record->setting.value);
+    free(name);
+    free(value);
+}
+
+static void define_module(const struct profile *profile, struct address_space *space,
+                          struct symbols *symbols, const struct trace_record *record)
+{
+    uint64_t low = record->module.lowest;
+    struct module *module = symbols_module(symbols, record->module.path, &record->module.build_id);
+    if (profile->start < module->first_run)
+        module->first_run = profile->start;
+    address_space_map(
+        space, (struct mapping){{low, low + record->module.size}, record->module.bias, module});
+}
+
+static void define_stack(struct profile *profile, const struct address_space *space,
+                         struct symbols *symbols, const struct trace_record *record)
+{
+    struct stack stack = {0};
+    for (size_t i = 0; i < record->stack.count; i++) {
+        uint64_t address = record->stack.frames[i];
+        /* Look up the byte before the return address: a call that never returns can be a module's
+         * last instruction. */
+        const struct mapping *mapping = address_space_find(space, address - 1);
+        APPEND(stack.calls, stack.count,
+               mapping ? symbols_call(symbols, mapping->module, address - mapping->bias)
+                       : symbols_call(symbols, NULL, address));
+    }
+    APPEND(profile->stacks, profile->stack_count, stack);
+}
+
+static struct memory *memory_of(struct profile *profile, enum kind kind, int device)
+{
+    struct memory *memory =
+        dictionary_at_pair(&profile->memory_index, kind, (uint64_t)device, sizeof *memory);
+    if (!memory->name.text[0]) {
+        memory->kind = kind;
+        memory->device = device;
+        memory->name = memory_name(kind, device);
+        APPEND(profile->memories, profile->memory_count, memory);
+    }
+    return memory;
+}
+
+static void define_pool(struct profile *profile, const struct trace_record *record)
+{
+    struct traced_pool pool = {0};
+    pool.context =
+        dictionary_at_pair(&profile->contexts, record->pool.context, 0, sizeof *pool.context);
+    if (record->pool.kind < KIND_COUNT) {
+        pool.memory = memory_of(profile, (enum kind)record->pool.kind, record->pool.device);
+        pool.memory->capacity = record->pool.memory;
+    }
+    APPEND(profile->pools, profile->pool_count, pool);
+}
+
+static int compare_memories(const void *left, const void *right)
+{
+    const struct memory *a = *(struct memory *const *)left;
+    const struct memory *b = *(struct memory *const *)right;
+    return a->kind != b->kind ? (int)a->kind - (int)b->kind : a->device - b->device;
+}
+
+cupool_status profile_read(struct profile *profile, FILE *file, const char *path,
+                           struct symbols *symbols)
+{
+    *profile = (struct profile){.file = text_printable(path, strlen(path))};
+    APPEND(profile->stacks, profile->stack_count, (struct stack){0});
+    struct reader *reader;
+    cupool_status status = reader_open(file, path, &reader);
+    if (status != CUPOOL_OK)
+        return status;
+
+    struct address_space space = {0};
+    struct address_map blocks = {0};
+    struct trace_record record;
+    while (reader_next(reader, &record)) {
+        if (record.type == RECORD_PROCESS)
+            define_process(profile, &record);
+        else if (record.type == RECORD_SETTING)
+            define_setting(profile, &record);
+        else if (record.type == RECORD_MODULE)
+            define_module(profile, &space, symbols, &record);
+        else if (record.type == RECORD_STACK)
+            define_stack(profile, &space, symbols, &record);
+        else if (record.type == RECORD_POOL)
+            define_pool(profile, &record);
+        else if (!counting_apply(profile, &blocks, record.type, &record.event))
+            reader_refuse(reader, "more bytes are live than there are addresses");
+        if (profile->memory_count > MEMORY_LIMIT)
+            reader_refuse(reader, "there are more devices than any machine has");
+    }
+    counting_finish(profile);
+    if (profile->memories)
+        qsort(profile->memories, profile->memory_count, sizeof *profile->memories,
+              compare_memories);
+    profile->state = reader_state(reader);
+    profile->last_offset = reader_offset(reader);
+
+    address_map_clear(&blocks);
+    address_space_clear(&space);
+    reader_close(reader);
+    return profile->state == TRACE_REFUSED ? CUPOOL_ERROR_FILE : CUPOOL_OK;
+}

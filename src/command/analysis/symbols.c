@@ -1,0 +1,178 @@
+#include "command/analysis/symbols.h"
+
+#include "command/analysis/binary.h"
+#include "command/analysis/names.h"
+#include "command/analysis/storage.h"
+#include "command/analysis/sysroot.h"
+#include "command/analysis/text.h"
+#include "command/reader/progress.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *keep_printable(struct symbols *symbols, const char *text)
+{
+    return dictionary_keep(&symbols->texts, text_printable(text, strlen(text)));
+}
+
+struct module *symbols_module(struct symbols *symbols, struct trace_text path,
+                              const struct trace_text *build_id)
+{
+    size_t path_size = strnlen(path.bytes, path.length) + 1;
+    size_t id_size = build_id ? build_id->length : 0;
+    char *key = storage_zeroed(path_size + id_size, 1);
+    memcpy(key, path.bytes, path_size - 1);
+    if (build_id)
+        memcpy(key + path_size, build_id->bytes, id_size);
+
+    struct module *module =
+        dictionary_at(&symbols->modules, key, path_size + id_size, sizeof *module);
+    if (module->path) {
+        free(key);
+        return module;
+    }
+    /* Every location repeats the name, so it is cut at NAME_MAX, which no real file name
+     * exceeds. */
+    char *name = text_printable(basename(key), strnlen(basename(key), NAME_MAX));
+    *module = (struct module){.name = dictionary_keep(&symbols->texts, name),
+                              .path = key,
+                              .build_id = {key + path_size, id_size},
+                              .first_run = UINT64_MAX,
+                              .any_build = !build_id};
+    return module;
+}
+
+struct call *symbols_call(struct symbols *symbols, struct module *module, uint64_t offset)
+{
+    struct call *call =
+        dictionary_at_pair(&symbols->calls, (uintptr_t)module, offset, sizeof *call);
+    call->module = module;
+    call->offset = offset;
+    return call;
+}
+
+static void open_module(struct symbols *symbols, struct module *module)
+{
+    progress_show("symbols of %s", module->name);
+    module->was_tried = true;
+    const char *sysroot = symbols->sysroot;
+    const struct trace_text *build_id = module->any_build ? NULL : &module->build_id;
+    const char *problem = strerror(ELOOP);
+    char *path = sysroot ? sysroot_resolve(sysroot, module->path) : NULL;
+    if (path || !sysroot)
+        module->binary = binary_open(path ? path : module->path, build_id, sysroot, &problem);
+
+    /* Try the path outside the sysroot too: the program or the driver is often mounted into a
+     * container from the host. */
+    const char *other_problem;
+    if (!module->binary && sysroot && module->build_id.length > 0)
+        module->binary = binary_open(module->path, build_id, sysroot, &other_problem);
+
+    const char *shown = keep_printable(symbols, path ? path : module->path);
+    free(path);
+    /* Missing symbols get a note only for the program's own modules, not for the driver or libc. */
+    if (roles_of_frame(module->name, NULL, NULL) != ROLE_PROGRAM)
+        return;
+    if (!module->binary)
+        module->problem = dictionary_keep(
+            &symbols->texts, storage_print("No names or lines from %s: %s.", shown, problem));
+    else if (module->build_id.length == 0 && binary_written(module->binary) > module->first_run)
+        module->problem = dictionary_keep(
+            &symbols->texts, storage_print("Names and lines from %s may be wrong: it has no build "
+                                           "ID, and was written after the run began.",
+                                           shown));
+}
+
+static void note_stray_offset(struct symbols *symbols, struct module *module, uint64_t offset)
+{
+    module->lacks_an_offset = true;
+    if (!module->problem)
+        module->problem = dictionary_keep(
+            &symbols->texts,
+            storage_print("Offset 0x%" PRIx64 " is outside %s, so it is not from this file.",
+                          offset, keep_printable(symbols, module->path)));
+}
+
+static char *full_path(const struct source_line *line)
+{
+    const char *file = line->file + (strncmp(line->file, "./", 2) == 0 ? 2 : 0);
+    /* A distribution's builds record a relative folder, which libdw has already put in front. */
+    if (file[0] == '/' || !line->folder || line->folder[0] != '/')
+        return storage_print("%s", file);
+    return storage_print("%s/%s", line->folder, file);
+}
+
+static const char *from_working_folder(struct symbols *symbols, const char *path)
+{
+    if (!symbols->working_folder)
+        symbols->working_folder = getcwd(NULL, 0);
+    const char *folder = symbols->working_folder;
+    size_t length = folder ? strlen(folder) : 0;
+    bool is_within = folder && strncmp(path, folder, length) == 0 && path[length] == '/';
+    return is_within ? path + length + 1 : path;
+}
+
+static struct frame frame_of(struct symbols *symbols, const struct call *call,
+                             const struct source_line *line)
+{
+    const char *module = call->module ? call->module->name : NULL;
+    struct frame frame = {.call = call, .has_line = line->file && line->line > 0};
+    if (line->symbol)
+        frame.function = dictionary_keep(&symbols->texts, names_readable(line->symbol));
+
+    char *file = line->file ? full_path(line) : NULL;
+    char *location;
+    if (frame.has_line)
+        location = storage_print(
+            "%s:%" PRIu64, keep_printable(symbols, from_working_folder(symbols, file)), line->line);
+    else
+        location =
+            storage_print("%s%s0x%" PRIx64, module ? module : "", module ? "+" : "", call->offset);
+    frame.location = dictionary_keep(&symbols->texts, location);
+
+    /* A function that is named like NVIDIA's is still the program's own if it has debug information
+     * or a mangled name. */
+    frame.entry_to = file ? ROLE_PROGRAM : roles_of_entry_point(line->symbol);
+    frame.role = frame.entry_to != ROLE_PROGRAM ? frame.entry_to
+                                                : roles_of_frame(module, frame.function, file);
+    free(file);
+    return frame;
+}
+
+void symbols_resolve(struct symbols *symbols, struct call *call)
+{
+    if (call->frames)
+        return;
+    struct module *module = call->module;
+    if (module && !module->was_tried)
+        open_module(symbols, module);
+    if (module && module->binary && !binary_holds(module->binary, call->offset - 1))
+        note_stray_offset(symbols, module, call->offset);
+
+    /* The return address itself may belong to the next line, or to the next function. */
+    struct source_line lines[INLINE_LIMIT] = {0};
+    call->frame_count =
+        module && module->binary ? binary_find(module->binary, call->offset - 1, lines) : 1;
+    call->frames = storage_zeroed(call->frame_count, sizeof *call->frames);
+    for (size_t i = 0; i < call->frame_count; i++)
+        call->frames[i] = frame_of(symbols, call, &lines[i]);
+}
+
+void symbols_clear(struct symbols *symbols)
+{
+    FOR_EACH_VALUE (struct module, module, &symbols->modules) {
+        binary_close(module->binary);
+        free(module->path);
+    }
+    FOR_EACH_VALUE (struct call, call, &symbols->calls)
+        free(call->frames);
+    dictionary_clear(&symbols->modules);
+    dictionary_clear(&symbols->calls);
+    dictionary_clear(&symbols->sites);
+    dictionary_clear(&symbols->texts);
+    free(symbols->working_folder);
+}

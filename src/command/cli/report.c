@@ -1,0 +1,238 @@
+/* cupool report FILE... */
+#include "command/analysis/html.h"
+#include "command/analysis/perfetto.h"
+#include "command/analysis/profile_reader.h"
+#include "command/analysis/spread.h"
+#include "command/analysis/storage.h"
+#include "command/analysis/terminal.h"
+#include "command/cli/commands.h"
+#include "command/cli/flags.h"
+#include "command/cli/outputs.h"
+#include "command/reader/progress.h"
+#include "os/message.h"
+#include "os/same_file.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEFAULT_TOP = 10 };
+
+static const char help[] =
+    "Usage: cupool report TRACE... [OPTION...]\n"
+    "       cupool report REPORT.json...\n\n"
+    "Shows which lines of a program held memory at the peak, leaked it and churned it, and what\n"
+    "CUPOOL_CHECK found. `cupool run --trace app.trace ./app` records a trace. For JSON reports,\n"
+    "it shows each figure's minimum, mean and maximum.\n\n"
+    "  --top N           show up to N sites in a table (default: 10)\n"
+    "  --stacks          show each whole call stack\n"
+    "  --html FILE       also write a page with charts and a flame graph\n"
+    "  --perfetto FILE   also write Chrome trace JSON, for Perfetto\n"
+    "  --sysroot FOLDER  find the program's files under this root, such as a container's\n"
+    "  -h, --help        print this\n";
+
+struct request {
+    char **inputs;
+    const char *top, *html, *perfetto;
+    char paths[3][PATH_MAX];
+    bool help;
+
+    struct dictionary files; /* the first path given for each file, by device and inode */
+    const char *a_trace, *a_report;
+    struct analysis analysis;
+    struct spread spread;
+};
+
+static cupool_status parse_top(const char *text, size_t *top)
+{
+    char *end;
+    *top = strtoul(text, &end, 10);
+    if (isdigit((unsigned char)*text) && !*end && *top > 0)
+        return CUPOOL_OK;
+    return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "--top \"%s\" is not a number from 1 up",
+                       text);
+}
+
+static cupool_status parse(struct request *request, char **arguments)
+{
+    const char **sysroot = &request->analysis.symbols.sysroot;
+    const struct known_flag flags[] = {
+        {"--top", .value = &request->top},
+        {"--stacks", .present = &request->analysis.by_stack},
+        {"--html", .value = &request->html, .path = request->paths[0]},
+        {"--perfetto", .value = &request->perfetto, .path = request->paths[1]},
+        {"--sysroot", .value = sysroot, .path = request->paths[2]},
+        {0},
+    };
+    cupool_status status = flags_parse(arguments, flags, FLAGS_ANYWHERE, &request->help);
+    if (status != CUPOOL_OK || request->help)
+        return status;
+    if (!*request->inputs)
+        return FAIL_USAGE("report", "a TRACE is needed");
+    if (request->top)
+        status = parse_top(request->top, &request->analysis.top);
+    if (status == CUPOOL_OK && *sysroot)
+        status = flags_check_folder("--sysroot", *sysroot);
+    if (status == CUPOOL_OK)
+        status = outputs_check("--html", request->html, HTML_MARK);
+    if (status == CUPOOL_OK)
+        status = outputs_check("--perfetto", request->perfetto, PERFETTO_MARK);
+    return status;
+}
+
+static cupool_status read_report(struct request *request, FILE *file, const char *path)
+{
+    struct json_report report;
+    cupool_status status = json_report_read(&report, file, path);
+    if (status == CUPOOL_OK) {
+        spread_add(&request->spread, &report);
+        request->a_report = path;
+    }
+    free(report.pools);
+    return status;
+}
+
+static cupool_status read_trace(struct request *request, FILE *file, const char *path)
+{
+    struct analysis *analysis = &request->analysis;
+    struct profile profile;
+    cupool_status status = profile_read(&profile, file, path, &analysis->symbols);
+    if (status == CUPOOL_OK) {
+        APPEND(analysis->profiles, analysis->profile_count, profile);
+        request->a_trace = path;
+    } else {
+        profile_clear(&profile);
+    }
+    return status;
+}
+
+static bool is_a_repeat(struct request *request, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    const char **first =
+        dictionary_at_pair(&request->files, status.st_dev, status.st_ino, sizeof *first);
+    if (*first)
+        message("%s is the same file as %s, and counts once", path, *first);
+    else
+        *first = path;
+    return *first != path;
+}
+
+static cupool_status read_input(struct request *request, const char *path)
+{
+    if (is_a_repeat(request, path))
+        return CUPOOL_OK;
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return cupool_fail(CUPOOL_ERROR_FILE, "can't read %s: %s", path, strerror(errno));
+    cupool_status status =
+        (json_report_follows(file) ? read_report : read_trace)(request, file, path);
+    fclose(file);
+    return status;
+}
+
+static bool are_one_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+           file_is_same(&first, &second);
+}
+
+static cupool_status write_file(const char *path, struct analysis *analysis, json_t *document,
+                                void (*write)(FILE *, struct analysis *, json_t *))
+{
+    FILE *file = fopen(path, "we");
+    if (file) {
+        write(file, analysis, document);
+        bool failed = ferror(file);
+        if (fclose(file) == 0 && !failed)
+            return CUPOOL_OK;
+    }
+    return cupool_fail(CUPOOL_ERROR_FILE, "can't write %s: %s", path, strerror(errno));
+}
+
+static cupool_status show_traces(struct request *request)
+{
+    struct analysis *analysis = &request->analysis;
+    json_t *document = document_create(analysis);
+    cupool_status status = CUPOOL_OK;
+    if (request->html)
+        status = write_file(request->html, analysis, document, html_write);
+    if (status == CUPOOL_OK && are_one_file(request->html, request->perfetto))
+        status = cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "--html and --perfetto both name %s",
+                             request->html);
+    if (status == CUPOOL_OK && request->perfetto)
+        status = write_file(request->perfetto, analysis, document, perfetto_write);
+    progress_hide();
+    if (status == CUPOOL_OK)
+        terminal_document(stdout, document, analysis->by_stack);
+    json_decref(document);
+    return status;
+}
+
+static cupool_status show_reports(const struct request *request)
+{
+    if (request->a_trace)
+        return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
+                           "%s is a trace and %s is a JSON report; give either traces or reports",
+                           request->a_trace, request->a_report);
+    if (request->html || request->perfetto)
+        return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
+                           "%s needs a trace, and %s is a JSON report; record one with cupool run "
+                           "--trace",
+                           request->html ? "--html" : "--perfetto", request->a_report);
+    spread_print(stdout, &request->spread);
+    return CUPOOL_OK;
+}
+
+/* One rank's bad file must not hide all the others. */
+static cupool_status show(struct request *request)
+{
+    size_t count = 0;
+    size_t skipped = 0;
+    for (; request->inputs[count]; count++) {
+        cupool_status status = read_input(request, request->inputs[count]);
+        if (status == CUPOOL_OK)
+            continue;
+        if (!request->inputs[1])
+            return status;
+        message("skipped: %s", cupool_error_message());
+        skipped++;
+    }
+    cupool_status status = request->a_report  ? show_reports(request)
+                           : request->a_trace ? show_traces(request)
+                                              : CUPOOL_OK;
+    if (status != CUPOOL_OK || skipped == 0)
+        return status;
+    /* Repeat the count at the end, since the report has pushed the warnings off the screen. */
+    fflush(stdout);
+    return cupool_fail(CUPOOL_ERROR_FILE, "%zu of the %zu files could not be used", skipped, count);
+}
+
+static void *allocate_for_json(size_t size)
+{
+    return storage_check(malloc(size));
+}
+
+int run_report(char **arguments)
+{
+    /* Exit when memory runs out. Jansson would otherwise silently leave parts of the report out. */
+    json_set_alloc_funcs(allocate_for_json, free);
+    struct request request = {.inputs = arguments + 1, .analysis.top = DEFAULT_TOP};
+    cupool_status status = parse(&request, arguments);
+    if (status == CUPOOL_OK && request.help)
+        fputs(help, stdout);
+    else if (status == CUPOOL_OK)
+        status = show(&request);
+    progress_hide();
+    if (status != CUPOOL_OK)
+        message("%s", cupool_error_message());
+    dictionary_clear(&request.files);
+    analysis_clear(&request.analysis);
+    return (int)status;
+}

@@ -1,0 +1,74 @@
+#include "command/cli/settings.h"
+
+#include "options/options.h"
+#include "os/quote.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct flag {
+    char text[64];
+};
+
+static struct flag flag_of(const struct option_row *row)
+{
+    struct flag flag;
+    snprintf(flag.text, sizeof flag.text, "--%s", row->name + strlen(OPTION_PREFIX));
+    for (char *letter = flag.text; *letter; letter++)
+        *letter = (char)(*letter == '_' ? '-' : tolower(*letter));
+    return flag;
+}
+
+static cupool_status check(const struct option_row *row, const char *name, const char *value)
+{
+    struct options unused;
+    struct option_fault fault;
+    return option_parse(row, value, &unused, &fault)
+               ? CUPOOL_OK
+               : cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "%s%s", name, fault.text);
+}
+
+static cupool_status apply(const struct option_row *row, const char *value)
+{
+    if (!value)
+        return check(row, row->name, getenv(row->name));
+    if (setenv(row->name, value, true) != 0)
+        return cupool_fail(CUPOOL_ERROR_OUT_OF_MEMORY, "%s: %s", row->name, strerror(errno));
+    return check(row, flag_of(row).text, value);
+}
+
+cupool_status settings_apply(char **arguments, enum flag_syntax syntax, bool *help)
+{
+    size_t count = options_count();
+    struct flag names[count];
+    const char *values[count];
+    struct known_flag flags[count + 1];
+    for (size_t i = 0; i < count; i++) {
+        names[i] = flag_of(&option_table[i]);
+        values[i] = NULL;
+        flags[i] = (struct known_flag){names[i].text, .value = &values[i], .may_be_empty = true};
+    }
+    flags[count] = (struct known_flag){0};
+    cupool_status status = flags_parse(arguments, flags, syntax, help);
+    for (size_t i = 0; status == CUPOOL_OK && !*help && i < count; i++)
+        status = apply(&option_table[i], values[i]);
+    return status;
+}
+
+void settings_print(FILE *out)
+{
+    options_check_names();
+    for (const struct option_row *row = option_table; row->name; row++) {
+        fprintf(out, "%s%s, %s\n    %s\n    Try %s. The default is %s.\n",
+                row == option_table ? "" : "\n", flag_of(row).text, row->name, row->help,
+                row->syntax->forms, row->preset);
+        const char *value = getenv(row->name);
+        if (!value)
+            continue;
+        fputs("    It is set to ", out);
+        quote_for_shell(out, value);
+        fputs(check(row, row->name, value) == CUPOOL_OK ? ".\n" : ", which is not valid.\n", out);
+    }
+}

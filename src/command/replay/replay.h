@@ -1,0 +1,30 @@
+/* Runs a trace through the heap, on a fake driver. The heap is global, so a process can replay only
+ * one trace. */
+#pragma once
+
+#include "command/reader/reader.h"
+#include "options/options.h"
+#include "stats/stats.h"
+
+/* The counters of one kind of memory on one device. `recorded` has only those that the trace shows:
+ * allocations, hits, failures and peak reserved bytes. */
+struct comparison {
+    struct comparison *next;
+    struct stats recorded, replayed;
+};
+
+struct setting {
+    char *recorded; /* NULL if it wasn't set */
+    bool differs;   /* whether the replay used a value that means something else */
+};
+
+struct replay_result {
+    struct setting *settings; /* one for each row of option_table */
+    struct comparison *comparisons;
+    struct options options;
+    bool had_async, had_threads;
+};
+
+/* An option has its value from the environment if it is set there, or else from the trace. The
+ * result lasts until the process ends. */
+cupool_status replay_trace(struct reader *reader, const struct replay_result **out);
