@@ -4,6 +4,7 @@ project(cupool VERSION 0.1.0 LANGUAGES C ASM
 
 option(CUPOOL_TESTS "Build the tests, which need cmocka and Python" OFF)
 option(CUPOOL_GPU_PROGRAMS "Build the examples, benchmarks and tests that need nvcc" OFF)
+option(CUPOOL_DEBUG "Assert the heap's invariants, as Debug and sanitizer builds always do" OFF)
 option(CUPOOL_WERROR "Treat warnings as errors" OFF)
 set(CUPOOL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -31,6 +32,12 @@ target_compile_options(cupool_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wconversion;-Wshadow;-Wno-pedantic>"
   $<$<BOOL:${CUPOOL_WERROR}>:-Werror>)
 target_link_libraries(cupool_settings INTERFACE pthread dl)
+if(CUPOOL_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL Debug)
+  set(CUPOOL_DEBUG ON)
+endif()
+if(CUPOOL_DEBUG)
+  target_compile_definitions(cupool_settings INTERFACE CUPOOL_DEBUG)
+endif()
 if(CUPOOL_SANITIZE)
   target_compile_options(cupool_settings INTERFACE
     -fsanitize=${CUPOOL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -39,19 +46,13 @@ endif()
 
 # Everything below the hooks.
 file(GLOB core_sources CONFIGURE_DEPENDS
-  src/driver/*.c src/heap/*.c src/options/*.c src/os/*.c src/containers/*.c src/report/*.c src/stats/*.c
-  src/trace/*.c src/driver/*.S)
+  src/check/*.c src/containers/*.c src/driver/*.c src/driver/*.S src/external/*.c src/gpu/*.c
+  src/heap/*.c src/options/*.c src/os/*.c src/report/*.c src/stats/*.c src/trace/*.c)
 set_source_files_properties(src/driver/scan_ptx.S PROPERTIES
                             OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/find_damage.ptx)
 list(FILTER core_sources EXCLUDE REGEX "/driver/modules\\.c$") # the analyzer's
 add_library(cupool_core STATIC ${core_sources})
 target_link_libraries(cupool_core PUBLIC cupool_settings)
-
-# The path of one allocation crosses several small files. Only GCC links such objects into
-# targets that aren't optimized this way themselves.
-if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT CUPOOL_SANITIZE)
-  set_target_properties(cupool_core PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
-endif()
 
 # The cupool_* functions of both libraries. They are objects, since nothing there calls them.
 file(GLOB api_sources CONFIGURE_DEPENDS src/api/*.c)
@@ -64,9 +65,10 @@ add_library(cupool::preload ALIAS cupool)
 target_link_libraries(cupool PRIVATE cupool_functions)
 # Bsymbolic: the hook table must hold cupool's own functions, whoever else exports those names.
 # nodelete: the exit handlers and the thread outlive any dlclose.
-target_link_options(cupool PRIVATE
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/hook/exports.map
-  LINKER:-Bsymbolic LINKER:-z,nodelete LINKER:-z,defs)
+set(preload_link_options LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/hook/exports.map
+                         LINKER:-Bsymbolic LINKER:-z,nodelete LINKER:-z,defs)
+target_link_options(cupool PRIVATE ${preload_link_options}
+                    $<$<BOOL:${CUPOOL_DEBUG}>:LINKER:--undefined=heap_verify>)
 
 # No Bsymbolic here: under the preload, the analyzer's messages must go where the program reads them.
 add_library(cupool-api SHARED)
@@ -78,6 +80,14 @@ set_target_properties(cupool-api PROPERTIES SOVERSION 1)
 
 set_target_properties(cupool cupool-api cupool_functions cupool_core PROPERTIES
                       C_VISIBILITY_PRESET hidden)
+
+# The path of one allocation crosses several small files. Only GCC links such objects into
+# targets that aren't optimized this way themselves.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT CUPOOL_DEBUG)
+  set_target_properties(cupool cupool_core PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+  # It declares every hook with one type, only to take its address.
+  set_source_files_properties(src/hook/route.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+endif()
 
 include(cmake/Analyzer.cmake)
 
@@ -95,6 +105,7 @@ if(CUPOOL_GPU_PROGRAMS)
 endif()
 if(CUPOOL_TESTS)
   enable_testing()
+  include(cmake/DebugPreload.cmake)
 endif()
 add_subdirectory(tests)
 add_subdirectory(examples)

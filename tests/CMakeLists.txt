@@ -132,9 +132,9 @@ if(CUPOOL_REPORTS)
 endif()
 
 find_library(CUPOOL_CMOCKA cmocka REQUIRED)
-foreach(name arena cache maps options)
+foreach(name accounts arena blocks cache maps options)
   add_executable(test_${name} unit/test_${name}.c)
-  target_link_libraries(test_${name} cupool_core ${CUPOOL_CMOCKA})
+  target_link_libraries(test_${name} ${debug_core} ${CUPOOL_CMOCKA})
   add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 target_compile_definitions(test_options PRIVATE OPTIONS_MANUAL="${PROJECT_SOURCE_DIR}/docs/options.md")
@@ -142,7 +142,7 @@ target_compile_definitions(test_options PRIVATE OPTIONS_MANUAL="${PROJECT_SOURCE
 foreach(name pools limits deferred async managed)
   add_executable(test_${name} preload/test_${name}.c)
   target_link_libraries(test_${name} support ${CUPOOL_CMOCKA})
-  add_test(NAME ${name} COMMAND env ${sanitizer_settings} LD_PRELOAD=$<TARGET_FILE:cupool>
+  add_test(NAME ${name} COMMAND env ${sanitizer_settings} LD_PRELOAD=$<TARGET_FILE:${debug_preload}>
            LD_LIBRARY_PATH=$<TARGET_FILE_DIR:sim> $<TARGET_FILE:test_${name}>)
 endforeach()
 
@@ -160,6 +160,8 @@ foreach(name hooks parity report dumps nvtx churn resources examples trace check
         rules)
   add_python_test(${name} gpu)
 endforeach()
+# For scripts/test --all.
+set_property(TEST package_sim rules_sim rules_gpu APPEND PROPERTY LABELS slow)
 
 if(CUPOOL_GPU_PROGRAMS)
   add_nvcc_program(runtime_static software/runtime.cu)

@@ -22,6 +22,8 @@ PROGRAMS = BUILD / "tests"
 DRIVER = os.environ.get("TEST_DRIVER", "sim")
 EMULATOR = shlex.split(os.environ.get("TEST_EMULATOR", ""))
 LIBRARY = Path(os.environ.get("TEST_LIBRARY", BUILD / "libcupool.so"))
+# With CUPOOL_DEBUG. A build that has that throughout has no second library.
+DEBUG_LIBRARY = next(BUILD.glob("libcupool-debug.so"), BUILD / "libcupool.so")
 SKIPPED = 77
 
 # A sanitizer's own locks don't survive a fork while another thread is in malloc.

@@ -13,7 +13,7 @@ FIELDS = {
     4: "stack count",
     5: "pool kind device flags context memory contexts_device contexts_memory",
     32: "allocate pool address size stack outcome",
-    33: "free pool address size stack manner",
+    33: "free pool address size stack free_kind",
     34: "failure pool size stack error",
     35: "reserved pool bytes",
     36: "reset context stack",

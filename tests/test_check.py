@@ -123,7 +123,7 @@ class Check(harness.TestCase):
                 (finding,) = self.findings(awkward(name))
                 self.assertRegex(finding, rf"\A{start}")
 
-    def test_an_exported_piece_keeps_its_bytes_for_the_importer(self):
+    def test_an_exported_sub_block_keeps_its_bytes_for_the_importer(self):
         env = {"CUPOOL_DEVICE_INITIAL": "8M"}
         self.assertEqual(self.findings(awkward("frees_an_exported_block"), env), [])
 

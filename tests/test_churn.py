@@ -1,33 +1,39 @@
-"""The seeded random program of programs/churn.c."""
+"""The seeded random program of programs/churn.c.
+
+It runs under the debug library, which asserts and verifies the heap, and once under the real one.
+"""
 
 import harness
-from harness import DRIVER, PROGRAMS
+from harness import DEBUG_LIBRARY, DRIVER, LIBRARY, PROGRAMS
 
 OPERATIONS = 1_000_000 if DRIVER == "gpu" else 20_000
 DEFERRED = {"CUPOOL_FREE": "deferred", "CUPOOL_PIN": "register"}
 
 
 class Churn(harness.TestCase):
-    def churn(self, seed, operations, env=None):
+    def churn(self, seed, operations, env=None, library=DEBUG_LIBRARY):
         command = [PROGRAMS / "churn", str(seed), str(operations)]
         run = harness.run_with_report(
-            command, {"SIM_MEMORY_MIB": "1024"} | (env or {}), timeout=900
+            command, {"SIM_MEMORY_MIB": "1024"} | (env or {}), preload=[library], timeout=900
         )
         self.assertEqual((run.status, run.err), (0, ""), run.out)
         print(run.out, end="")
+        if library == DEBUG_LIBRARY:
+            self.assertIn("the heap verified itself", run.out)
         for pool in run.report["pools"]:
             self.assertEqual(pool["allocations"], pool["frees"] + pool["destroyed_count"])
             self.assert_has(pool, live_count=0, live_bytes=0, reserved_bytes=0)
         return run
 
     def test_with_the_defaults(self):
-        run = self.churn(1, OPERATIONS)
+        self.churn(10, OPERATIONS // 50 + 10000)
+        run = self.churn(1, OPERATIONS, library=LIBRARY)
         self.assertGreater(run.pool("device")["failures"], 10, "there was no memory pressure")
         print(f"{run.pool('device')['failures']} allocations ran out of memory")
         for pool in run.report["pools"]:
             self.assertGreater(pool["hit_rate"], 0.1)
 
-    def test_with_the_janitor_always_at_work(self):
+    def test_with_the_scavenger_always_at_work(self):
         self.churn(2, OPERATIONS // 10 + 3000, {"CUPOOL_DECAY": "0", "CUPOOL_HEADROOM": "0"})
 
     def test_with_a_small_cache_and_an_initial_slab(self):
@@ -42,7 +48,7 @@ class Churn(harness.TestCase):
         run = self.churn(5, OPERATIONS // 5 + 20000, DEFERRED)
         self.assertGreater(run.pool("device")["failures"], 10, "there was no memory pressure")
 
-    def test_with_deferred_frees_and_the_janitor_always_at_work(self):
+    def test_with_deferred_frees_and_the_scavenger_always_at_work(self):
         self.churn(6, OPERATIONS // 50 + 3000, DEFERRED | {"CUPOOL_DECAY": "0"})
 
     def test_with_a_fault_at_each_driver_call(self):
@@ -50,7 +56,8 @@ class Churn(harness.TestCase):
             self.skipTest("only the simulated driver injects faults")
         env = {"CUPOOL_STATS": "off", "CUPOOL_CACHE_LIMIT": "2M"}
         for mode in ({}, DEFERRED):
-            run = harness.run([PROGRAMS / "churn", "4", "faults"], env=env | mode, timeout=900)
+            command = [PROGRAMS / "churn", "4", "faults"]
+            run = harness.run(command, preload=[DEBUG_LIBRARY], env=env | mode, timeout=900)
             self.assertEqual((run.status, run.err), (0, ""), run.out)
             print(run.out, end="")
 

@@ -10,7 +10,7 @@ SIZE = r"[\d.]+ [KMGTE]iB"
 
 class Failures(harness.TestCase):
     def message(self, kind, size, times=1, **env):
-        # The driver fills the card on its way to refusing, and the janitor would step in.
+        # The driver fills the card on its way to refusing, and the scavenger would step in.
         env = {"CUPOOL_OOM_MESSAGE": "", "CUPOOL_STATS": "off", "CUPOOL_HEADROOM": "0"} | env
         run = harness.run(planted("too_much", kind, size, times), env=env)
         self.assertEqual(run.status, 0, run.err)

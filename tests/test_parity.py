@@ -22,14 +22,14 @@ GPU = ("gpu",)
 SIMULATED = ("sim", "sim_old")
 
 
-# Enough pairs that a block which has been warmed comes from the thread's lane.
-IN_LANES = {"TEST_WARM_PAIRS": "40"}
+# Enough pairs that a block which has been warmed comes from the thread cache.
+THREAD_CACHED = {"TEST_WARM_PAIRS": "40"}
 DEFERRED = {"CUPOOL_FREE": "deferred"}
 MODES = {
     "default": {},
-    "lanes": IN_LANES,
+    "cached": THREAD_CACHED,
     "deferred": DEFERRED | {"CUPOOL_PIN": "register"},
-    "deferred lanes": DEFERRED | IN_LANES,
+    "deferred cached": DEFERRED | THREAD_CACHED,
     "carved": {"CUPOOL_DEVICE_INITIAL": "64M"},
 }
 # Mostly for scenarios that show what docs/options.md says carving gives up.
@@ -68,7 +68,7 @@ SETUPS = {
     "a_child_shares_pinned_pages_and_writes_no_report": Setup(harness.FOR_FORKS | DRIVER_PINS),
     "a_child_keeps_pinned_pages_that_the_parent_frees": Setup(DRIVER_PINS, GPU),
     # A deferred free comes back before the kernel has faulted.
-    "a_kernel_fault_fails_every_later_call": Setup(modes=("default", "lanes")),
+    "a_kernel_fault_fails_every_later_call": Setup(modes=("default", "cached")),
     "a_neighbour_may_ask_for_a_large_block_at_once": Setup(SHARED_GPU, modes=TWO_MODES),
     "a_program_that_launches_now_and_then_gives_memory_back": Setup(
         HALF_SECOND_DECAY, modes=ONE_MODE
@@ -88,8 +88,8 @@ SETUPS = {
     "contexts_go_while_blocks_decay": Setup({"CUPOOL_DECAY": "0"}),
     "decay_does_not_block_launches": Setup(SHORT_DECAY, modes=TWO_MODES),
     "decay_does_not_disturb_a_capture": Setup(SHORT_DECAY, modes=TWO_MODES),
-    # A deferred free in a lane reports no error.
-    "destructors_get_the_drivers_answer": Setup(modes=(*TWO_MODES, "lanes")),
+    # A deferred free in the thread cache reports no error.
+    "destructors_get_the_drivers_answer": Setup(modes=(*TWO_MODES, "cached")),
     "every_call_gets_idle_memory_back": Setup(NO_HEADROOM),
     "free_waits_for_other_devices_that_reach_the_block": Setup(TWO_DEVICES, SIMULATED),
     "idle_managed_memory_counts_as_free": Setup(drivers=("gpu", "sim")),

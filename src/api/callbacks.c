@@ -1,6 +1,6 @@
 #include "api/callbacks.h"
 
-#include "api/ledger.h"
+#include "api/live_blocks.h"
 #include "api/resource.h"
 #include "api/start.h"
 #include "api/status.h"
@@ -12,7 +12,7 @@ _Thread_local bool in_callback;
 struct custom {
     cupool_resource resource;
     cupool_callbacks callbacks;
-    struct ledger ledger;
+    struct live_blocks live;
 };
 
 /* Sets a message for a callback that failed without setting one, since an older message would
@@ -40,7 +40,7 @@ static cupool_status call_allocate(const struct custom *custom, size_t size, CUs
     return ensure_message(custom, status, "allocate", size, failures);
 }
 
-static cupool_status call_deallocate(const struct custom *custom, struct entry entry,
+static cupool_status call_deallocate(const struct custom *custom, struct live_block entry,
                                      CUstream stream)
 {
     unsigned long failures = status_failures();
@@ -49,14 +49,15 @@ static cupool_status call_deallocate(const struct custom *custom, struct entry e
     return ensure_message(custom, status, "deallocate", entry.size, failures);
 }
 
-static cupool_status record_allocation(struct custom *custom, struct entry entry, CUstream stream)
+static cupool_status record_allocation(struct custom *custom, struct live_block entry,
+                                       CUstream stream)
 {
     const cupool_resource *resource = &custom->resource;
     bool aligned = entry.address % resource->alignment == 0;
-    if (aligned && ledger_add(&custom->ledger, entry))
+    if (aligned && live_blocks_add(&custom->live, entry))
         return CUPOOL_OK;
     /* If the address is already live, don't deallocate it: its first owner is still using it. */
-    if (ledger_take(&custom->ledger, entry.address, &(size_t){0}).size > 0)
+    if (live_blocks_take(&custom->live, entry.address, &(size_t){0}).size > 0)
         return cupool_fail(CUPOOL_ERROR_WRONG_POINTER, "%s: the callback gave %p, which is live",
                            resource->description, (void *)entry.address);
     call_deallocate(custom, entry, stream);
@@ -76,10 +77,10 @@ static cupool_status allocate(cupool_resource *resource, size_t size, CUstream s
     cupool_status status = call_allocate(custom, size, stream, &pointer);
     *address = (uintptr_t)pointer;
     if (status == CUPOOL_OK)
-        status =
-            record_allocation(custom, (struct entry){.address = *address, .size = size}, stream);
+        status = record_allocation(custom, (struct live_block){.address = *address, .size = size},
+                                   stream);
     if (status != CUPOOL_OK)
-        ledger_count_failure(&custom->ledger);
+        live_blocks_count_failure(&custom->live);
     return status;
 }
 
@@ -95,7 +96,7 @@ static cupool_status deallocate(cupool_resource *resource, uintptr_t address, si
                                 CUstream stream)
 {
     struct custom *custom = (struct custom *)resource;
-    struct entry entry = ledger_take(&custom->ledger, address, &size);
+    struct live_block entry = live_blocks_take(&custom->live, address, &size);
     cupool_status status = resource_check_block(resource, address, size, entry.size);
     if (status != CUPOOL_OK)
         return status;
@@ -106,7 +107,7 @@ static cupool_status deallocate(cupool_resource *resource, uintptr_t address, si
     if (status == CUPOOL_OK)
         status = call_deallocate(custom, entry, stream);
     if (status != CUPOOL_OK)
-        ledger_put_back(&custom->ledger, entry);
+        live_blocks_put_back(&custom->live, entry);
     return status;
 }
 
@@ -118,7 +119,7 @@ static cupool_status release_nothing(cupool_resource *resource)
 
 static struct stats read_stats(cupool_resource *resource)
 {
-    struct stats stats = ledger_stats(&((struct custom *)resource)->ledger);
+    struct stats stats = live_blocks_stats(&((struct custom *)resource)->live);
     stats.reserved_bytes = stats.live_bytes;
     stats.peak_reserved_bytes = stats.peak_bytes;
     return stats;
@@ -127,7 +128,7 @@ static struct stats read_stats(cupool_resource *resource)
 static void close_custom(cupool_resource *resource)
 {
     struct custom *custom = (struct custom *)resource;
-    for (struct entry entry; (entry = ledger_take_next(&custom->ledger)).size > 0;)
+    for (struct live_block entry; (entry = live_blocks_take_next(&custom->live)).size > 0;)
         call_deallocate(custom, entry, CUPOOL_NO_STREAM);
     if (custom->callbacks.destroy)
         custom->callbacks.destroy(custom->callbacks.user);
@@ -168,7 +169,7 @@ cupool_status cupool_callback_resource_create(const cupool_callbacks *callbacks,
     if (!custom)
         return CUPOOL_ERROR_OUT_OF_MEMORY;
     custom->callbacks = *callbacks;
-    custom->ledger = (struct ledger)LEDGER_EMPTY;
+    custom->live = (struct live_blocks)LIVE_BLOCKS_EMPTY;
     *resource = &custom->resource;
     return CUPOOL_OK;
 }

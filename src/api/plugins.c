@@ -1,26 +1,26 @@
 #include "cupool/plugins.h"
 
 #include "api/current.h"
-#include "api/ledger.h"
+#include "api/live_blocks.h"
 #include "api/resource.h"
 #include "os/message.h"
 
 #include <dlfcn.h>
 
 /* CuPy's free gives no size, and the current resource may have changed by then. */
-static struct ledger blocks = LEDGER_EMPTY;
+static struct live_blocks blocks = LIVE_BLOCKS_EMPTY;
 
-/* The address is already in the ledger: a block that was live at a device reset had it, and its
+/* The address is already in the map: a block that was live at a device reset had it, and its
  * owner may still free it. So the new block stays allocated under that entry, to absorb that free,
  * and the caller allocates again. */
-static bool replace_stale(struct entry entry)
+static bool replace_stale(struct live_block entry)
 {
-    struct entry stale = ledger_take(&blocks, entry.address, NULL);
+    struct live_block stale = live_blocks_take(&blocks, entry.address, NULL);
     if (stale.size == 0)
         return false;
     cupool_resource_destroy(stale.resource);
     cupool_resource_retain(entry.resource);
-    if (ledger_add(&blocks, entry))
+    if (live_blocks_add(&blocks, entry))
         return true;
     cupool_resource_destroy(entry.resource);
     return false;
@@ -32,8 +32,8 @@ static void *allocate(cupool_status status, cupool_resource *resource, size_t si
     void *pointer = NULL;
     while (status == CUPOOL_OK &&
            (status = cupool_allocate(resource, size, stream, &pointer)) == CUPOOL_OK && pointer) {
-        struct entry entry = {(uintptr_t)pointer, size, resource, stream};
-        if (ledger_add(&blocks, entry))
+        struct live_block entry = {(uintptr_t)pointer, size, resource, stream};
+        if (live_blocks_add(&blocks, entry))
             return pointer;
         if (!replace_stale(entry)) {
             cupool_deallocate(resource, pointer, size, stream);
@@ -51,7 +51,7 @@ static void deallocate(void *pointer, CUstream stream)
 {
     if (!pointer)
         return;
-    struct entry entry = ledger_take(&blocks, (uintptr_t)pointer, NULL);
+    struct live_block entry = live_blocks_take(&blocks, (uintptr_t)pointer, NULL);
     if (entry.size == 0) {
         message("can't free %p: no live block of the plug-ins starts there", pointer);
         return;
@@ -123,5 +123,5 @@ void cupool_torch_free(void *pointer, size_t size, int device, CUstream stream)
 
 void cupool_torch_record_stream(void *pointer, CUstream stream)
 {
-    ledger_note_stream(&blocks, (uintptr_t)pointer, stream);
+    live_blocks_note_stream(&blocks, (uintptr_t)pointer, stream);
 }

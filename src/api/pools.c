@@ -1,24 +1,24 @@
 /* The resources that are the heap's own pools: device, pinned, managed, and over an upstream. */
 #include "api/pools.h"
 
-#include "api/ledger.h"
+#include "api/live_blocks.h"
 #include "api/resource.h"
 #include "api/start.h"
 #include "driver/memory.h"
 #include "driver/streams.h"
-#include "heap/private.h"
+#include "heap/resource_pool.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 struct pooled {
     cupool_resource resource;
-    struct private_pool *pool;
+    struct resource_pool *pool;
     size_t limit;
     bool attaches;
     cupool_resource *upstream;
     /* The upstream's blocks, which the heap forgets at a reset. */
-    struct ledger borrowed;
+    struct live_blocks borrowed;
 };
 
 /* The heap speaks only the driver's results, so an upstream's own status travels beside them. */
@@ -34,7 +34,7 @@ static CUresult allocate_upstream(void *self, size_t size, uintptr_t *address)
     if (upstream_status != CUPOOL_OK)
         return upstream_status == CUPOOL_ERROR_OUT_OF_MEMORY ? CUDA_ERROR_OUT_OF_MEMORY
                                                              : UPSTREAM_FAILED;
-    if (ledger_add(&pooled->borrowed, (struct entry){.address = *address, .size = size}))
+    if (live_blocks_add(&pooled->borrowed, (struct live_block){.address = *address, .size = size}))
         return CUDA_SUCCESS;
     cupool_deallocate(pooled->upstream, pointer, size, CUPOOL_NO_STREAM);
     return CUDA_ERROR_OUT_OF_MEMORY;
@@ -44,7 +44,7 @@ static CUresult allocate_upstream(void *self, size_t size, uintptr_t *address)
 static void deallocate_upstream(void *self, uintptr_t address, size_t size)
 {
     struct pooled *pooled = self;
-    ledger_take(&pooled->borrowed, address, NULL);
+    live_blocks_take(&pooled->borrowed, address, NULL);
     cupool_deallocate(pooled->upstream, (void *)address, size, CUPOOL_NO_STREAM);
 }
 
@@ -58,23 +58,23 @@ static cupool_status status_of(const struct pooled *pooled, CUresult result, con
 
 static CUresult attach(const struct pooled *pooled, uintptr_t address, size_t size, CUstream stream)
 {
-    struct stay stay;
-    CUresult result = private_enter(pooled->pool, &stay);
+    struct resource_call call;
+    CUresult result = resource_pool_enter(pooled->pool, &call);
     if (result == CUDA_SUCCESS) {
         /* A thread's default stream is that of the program's context. */
-        struct visit visit = driver_visit(stay.callers ? stay.callers : stay.home);
+        struct visit visit = driver_visit(call.callers ? call.callers : call.home);
         result = driver_attach(stream, address);
         driver_leave(visit);
-        private_leave(pooled->pool, &stay);
+        resource_pool_leave(pooled->pool, &call);
     }
     if (result != CUDA_SUCCESS)
-        private_free(pooled->pool, address, size, NULL, &(size_t){0});
+        resource_pool_free(pooled->pool, address, size, NULL, &(size_t){0});
     return result;
 }
 
 static cupool_status add_figures(const struct pooled *pooled, cupool_status status)
 {
-    struct stats stats = private_stats(pooled->pool);
+    struct stats stats = resource_pool_stats(pooled->pool);
     char limit[64] = "";
     if (pooled->limit > 0)
         snprintf(limit, sizeof limit, " of a limit of %zu", pooled->limit);
@@ -90,7 +90,7 @@ static cupool_status allocate(cupool_resource *resource, size_t size, CUstream s
         return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
                            "%s: an allocation needs a stream to attach to, other than the null one",
                            resource->description);
-    CUresult result = private_allocate(pooled->pool, size, resource_stream(&stream), address);
+    CUresult result = resource_pool_allocate(pooled->pool, size, resource_stream(&stream), address);
     if (result == CUDA_SUCCESS && pooled->attaches)
         result = attach(pooled, *address, size, stream);
     cupool_status status = status_of(pooled, result, "allocate", size);
@@ -101,28 +101,28 @@ static cupool_status deallocate(cupool_resource *resource, uintptr_t address, si
                                 CUstream stream)
 {
     size_t live_size;
-    CUresult result = private_free(((struct pooled *)resource)->pool, address, size,
-                                   resource_stream(&stream), &live_size);
+    CUresult result = resource_pool_free(((struct pooled *)resource)->pool, address, size,
+                                         resource_stream(&stream), &live_size);
     return result == CUDA_SUCCESS ? resource_check_block(resource, address, size, live_size)
                                   : resource_status(resource, result, "deallocate", size);
 }
 
 static cupool_status release_idle(cupool_resource *resource)
 {
-    CUresult result = private_release_idle(((struct pooled *)resource)->pool);
+    CUresult result = resource_pool_release_idle(((struct pooled *)resource)->pool);
     return resource_status(resource, result, "release idle memory", 0);
 }
 
 static struct stats read_stats(cupool_resource *resource)
 {
-    return private_stats(((struct pooled *)resource)->pool);
+    return resource_pool_stats(((struct pooled *)resource)->pool);
 }
 
 static void close_pooled(cupool_resource *resource)
 {
     struct pooled *pooled = (struct pooled *)resource;
-    private_destroy(pooled->pool);
-    for (struct entry entry; (entry = ledger_take_next(&pooled->borrowed)).size > 0;)
+    resource_pool_destroy(pooled->pool);
+    for (struct live_block entry; (entry = live_blocks_take_next(&pooled->borrowed)).size > 0;)
         cupool_deallocate(pooled->upstream, (void *)entry.address, entry.size, CUPOOL_NO_STREAM);
     cupool_resource_destroy(pooled->upstream);
 }
@@ -132,7 +132,7 @@ static const struct resource_functions functions = {allocate, deallocate, releas
 
 bool pools_has_gone(const cupool_resource *resource)
 {
-    return private_has_gone(((const struct pooled *)resource)->pool);
+    return resource_pool_has_gone(((const struct pooled *)resource)->pool);
 }
 
 static struct pooled *new_pooled(int device, bool host_accessible, const char *description,
@@ -158,7 +158,7 @@ static cupool_status choose_device(const cupool_resource *resource, int *device)
 }
 
 /* Gives a new record its pool, or deletes it. */
-static cupool_status open_pool(struct pooled *pooled, struct private_settings settings,
+static cupool_status open_pool(struct pooled *pooled, struct resource_settings settings,
                                cupool_resource **resource)
 {
     if (!pooled)
@@ -170,7 +170,7 @@ static cupool_status open_pool(struct pooled *pooled, struct private_settings se
                              pooled->resource.description, settings.initial_size, settings.limit);
     if (status == CUPOOL_OK)
         status =
-            status_of(pooled, private_create(&settings, &pooled->pool),
+            status_of(pooled, resource_pool_create(&settings, &pooled->pool),
                       settings.initial_size > 0 ? "start with" : "start", settings.initial_size);
     if (status != CUPOOL_OK) {
         resource_delete(&pooled->resource);
@@ -193,7 +193,7 @@ cupool_status cupool_device_pool_create(int device, size_t initial_size, size_t 
         return status;
     char index[16];
     snprintf(index, sizeof index, "%d", device);
-    struct private_settings settings = {
+    struct resource_settings settings = {
         .kind = KIND_DEVICE, .initial_size = initial_size, .limit = limit};
     return open_pool(new_pooled(device, false, "device pool on device ", index), settings,
                      resource);
@@ -204,10 +204,10 @@ cupool_status cupool_pinned_pool_create(size_t initial_size, size_t limit,
 {
     REFUSE_NULL(resource);
     *resource = NULL;
-    struct private_settings settings = {.kind = KIND_PINNED,
-                                        .flags = CU_MEMHOSTALLOC_PORTABLE,
-                                        .initial_size = initial_size,
-                                        .limit = limit};
+    struct resource_settings settings = {.kind = KIND_PINNED,
+                                         .flags = CU_MEMHOSTALLOC_PORTABLE,
+                                         .initial_size = initial_size,
+                                         .limit = limit};
     return open_pool(new_pooled(CUPOOL_NO_DEVICE, true, "pinned pool", ""), settings, resource);
 }
 
@@ -223,7 +223,7 @@ cupool_status cupool_managed_pool_create(cupool_attach attach, cupool_resource *
     if (pooled)
         pooled->attaches = attach == CUPOOL_ATTACH_SINGLE;
     unsigned flags = attach == CUPOOL_ATTACH_GLOBAL ? CU_MEM_ATTACH_GLOBAL : CU_MEM_ATTACH_HOST;
-    return open_pool(pooled, (struct private_settings){.kind = KIND_MANAGED, .flags = flags},
+    return open_pool(pooled, (struct resource_settings){.kind = KIND_MANAGED, .flags = flags},
                      resource);
 }
 
@@ -241,12 +241,12 @@ cupool_status cupool_pool_create(cupool_resource *upstream, size_t initial_size,
                                        upstream->description);
     if (pooled) {
         pooled->upstream = upstream;
-        pooled->borrowed = (struct ledger)LEDGER_EMPTY;
+        pooled->borrowed = (struct live_blocks)LIVE_BLOCKS_EMPTY;
         pooled->resource.device_accessible = upstream->device_accessible;
         pooled->resource.alignment = smaller(upstream->alignment, DRIVER_GRAIN);
     }
     /* Memory that the host can touch follows the rules of pinned memory. */
-    struct private_settings settings = {
+    struct resource_settings settings = {
         .kind = upstream->host_accessible ? KIND_PINNED : KIND_DEVICE,
         .initial_size = initial_size,
         .limit = limit,

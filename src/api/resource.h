@@ -39,7 +39,7 @@ void *resource_new(size_t size, const cupool_resource *like, const char *format,
 /* Frees the record without calling its kind's `close`, as when its creation has failed. */
 void resource_delete(cupool_resource *resource);
 
-/* The stream as heap/private.h takes it. */
+/* The stream as heap/resource_pool.h takes it. */
 static inline const CUstream *resource_stream(const CUstream *stream)
 {
     return *stream == CUPOOL_NO_STREAM ? NULL : stream;

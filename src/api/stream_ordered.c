@@ -1,20 +1,21 @@
 /* The resource that is a stream-ordered pool of the driver's. */
-#include "api/ledger.h"
+#include "api/live_blocks.h"
 #include "api/resource.h"
 #include "api/start.h"
 #include "cupool/pools.h"
 #include "driver/async_pool.h"
 #include "driver/memory.h"
 #include "driver/streams.h"
+#include "external/async_pool.h"
 #include "heap/heap.h"
-#include "heap/private.h"
+#include "heap/resource_pool.h"
 
 struct ordered {
     cupool_resource resource;
-    struct private_pool *anchor; /* holds no memory: it retains the context, and sees a reset */
+    struct resource_pool *anchor; /* holds no memory: it retains the context, and sees a reset */
     CUmemoryPool pool;
     CUstream own_stream; /* for calls with no stream */
-    struct ledger ledger;
+    struct live_blocks live;
 };
 
 static CUresult allocate_on(const struct ordered *ordered, size_t size, CUstream stream,
@@ -22,20 +23,20 @@ static CUresult allocate_on(const struct ordered *ordered, size_t size, CUstream
 {
     CUresult result = driver_allocate_async(ordered->pool, size, stream, address);
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-        heap_squeeze();
+        heap_flush_and_suspend_caching();
         result = driver_allocate_async(ordered->pool, size, stream, address);
-        heap_unsqueeze();
+        heap_resume_caching();
     }
     return result;
 }
 
-static CUresult allocate_inside(struct ordered *ordered, const struct stay *stay, size_t size,
-                                CUstream handle, uintptr_t *address)
+static CUresult allocate_inside(struct ordered *ordered, const struct resource_call *call,
+                                size_t size, CUstream handle, uintptr_t *address)
 {
     struct stream stream;
     CUresult result = handle == CUPOOL_NO_STREAM
                           ? CUDA_SUCCESS
-                          : driver_find_stream(handle, stay->callers, stay->home, &stream);
+                          : driver_find_stream(handle, call->callers, call->home, &stream);
     if (result != CUDA_SUCCESS)
         return result;
     bool in_order = handle != CUPOOL_NO_STREAM && !stream.foreign_context;
@@ -46,7 +47,7 @@ static CUresult allocate_inside(struct ordered *ordered, const struct stay *stay
 
     result = in_order ? CUDA_SUCCESS : driver_wait_for_stream(handle);
     if (result == CUDA_SUCCESS &&
-        !ledger_add(&ordered->ledger, (struct entry){.address = *address, .size = size}))
+        !live_blocks_add(&ordered->live, (struct live_block){.address = *address, .size = size}))
         result = CUDA_ERROR_OUT_OF_MEMORY;
     if (result != CUDA_SUCCESS)
         driver_free_async(*address, handle);
@@ -57,24 +58,24 @@ static cupool_status allocate(cupool_resource *resource, size_t size, CUstream s
                               uintptr_t *address)
 {
     struct ordered *ordered = (struct ordered *)resource;
-    struct stay stay;
-    CUresult result = private_enter(ordered->anchor, &stay);
+    struct resource_call call;
+    CUresult result = resource_pool_enter(ordered->anchor, &call);
     if (result == CUDA_SUCCESS) {
-        result = allocate_inside(ordered, &stay, size, stream, address);
-        private_leave(ordered->anchor, &stay);
+        result = allocate_inside(ordered, &call, size, stream, address);
+        resource_pool_leave(ordered->anchor, &call);
     }
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
-        ledger_count_failure(&ordered->ledger);
+        live_blocks_count_failure(&ordered->live);
     return resource_status(resource, result, "allocate", size);
 }
 
-static CUresult free_inside(const struct ordered *ordered, const struct stay *stay,
+static CUresult free_inside(const struct ordered *ordered, const struct resource_call *call,
                             uintptr_t address, CUstream handle)
 {
     struct stream stream = {.handle = ordered->own_stream};
     CUresult result = handle == CUPOOL_NO_STREAM
-                          ? private_wait(ordered->anchor, stay)
-                          : driver_find_stream(handle, stay->callers, stay->home, &stream);
+                          ? resource_pool_wait(ordered->anchor, call)
+                          : driver_find_stream(handle, call->callers, call->home, &stream);
     if (result == CUDA_SUCCESS)
         result = driver_follow_foreign(&stream);
     return result == CUDA_SUCCESS ? driver_free_async(address, stream.handle) : result;
@@ -84,19 +85,19 @@ static cupool_status deallocate(cupool_resource *resource, uintptr_t address, si
                                 CUstream stream)
 {
     struct ordered *ordered = (struct ordered *)resource;
-    struct stay stay;
-    CUresult result = private_enter(ordered->anchor, &stay);
+    struct resource_call call;
+    CUresult result = resource_pool_enter(ordered->anchor, &call);
     if (result != CUDA_SUCCESS)
         return resource_status(resource, result, "deallocate", size);
-    struct entry entry = ledger_take(&ordered->ledger, address, &size);
+    struct live_block entry = live_blocks_take(&ordered->live, address, &size);
     cupool_status status = resource_check_block(resource, address, size, entry.size);
     if (status == CUPOOL_OK)
-        result = free_inside(ordered, &stay, address, stream);
+        result = free_inside(ordered, &call, address, stream);
     if (result != CUDA_SUCCESS) {
-        ledger_put_back(&ordered->ledger, entry);
+        live_blocks_put_back(&ordered->live, entry);
         status = resource_status(resource, result, "deallocate", size);
     }
-    private_leave(ordered->anchor, &stay);
+    resource_pool_leave(ordered->anchor, &call);
     return status;
 }
 
@@ -104,12 +105,12 @@ static cupool_status deallocate(cupool_resource *resource, uintptr_t address, si
 static cupool_status release_idle(cupool_resource *resource)
 {
     const struct ordered *ordered = (struct ordered *)resource;
-    struct stay stay;
-    CUresult result = private_enter(ordered->anchor, &stay);
+    struct resource_call call;
+    CUresult result = resource_pool_enter(ordered->anchor, &call);
     if (result == CUDA_SUCCESS) {
-        result = private_wait(ordered->anchor, &stay);
+        result = resource_pool_wait(ordered->anchor, &call);
         driver_trim_pool(ordered->pool, 0);
-        private_leave(ordered->anchor, &stay);
+        resource_pool_leave(ordered->anchor, &call);
     }
     return resource_status(resource, result, "release idle memory", 0);
 }
@@ -117,7 +118,7 @@ static cupool_status release_idle(cupool_resource *resource)
 static struct stats read_stats(cupool_resource *resource)
 {
     struct ordered *ordered = (struct ordered *)resource;
-    struct stats stats = ledger_stats(&ordered->ledger);
+    struct stats stats = live_blocks_stats(&ordered->live);
     struct async_usage usage = driver_pool_usage(ordered->pool);
     stats.reserved_bytes = usage.reserved;
     stats.peak_reserved_bytes = usage.peak_reserved;
@@ -128,19 +129,19 @@ static struct stats read_stats(cupool_resource *resource)
 static void close_ordered(cupool_resource *resource)
 {
     struct ordered *ordered = (struct ordered *)resource;
-    struct stay stay;
-    bool works = private_enter(ordered->anchor, &stay) == CUDA_SUCCESS;
+    struct resource_call call;
+    bool works = resource_pool_enter(ordered->anchor, &call) == CUDA_SUCCESS;
     if (works)
-        private_wait(ordered->anchor, &stay);
-    for (struct entry entry; (entry = ledger_take_next(&ordered->ledger)).size > 0;)
+        resource_pool_wait(ordered->anchor, &call);
+    for (struct live_block entry; (entry = live_blocks_take_next(&ordered->live)).size > 0;)
         driver_free(KIND_DEVICE, entry.address);
     if (ordered->pool)
         driver_destroy_pool(ordered->pool);
     if (works && ordered->own_stream)
         driver_destroy_stream(ordered->own_stream);
     if (works)
-        private_leave(ordered->anchor, &stay);
-    private_destroy(ordered->anchor);
+        resource_pool_leave(ordered->anchor, &call);
+    resource_pool_destroy(ordered->anchor);
 }
 
 static const struct resource_functions functions = {allocate, deallocate, release_idle, read_stats,
@@ -149,7 +150,7 @@ static const struct resource_functions functions = {allocate, deallocate, releas
 /* Through the heap, so that under the preload the program reads the same value back. */
 static CUresult set(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
 {
-    return heap_set_pool_attribute(pool, attribute, value, driver_set_pool_attribute);
+    return async_pool_set_attribute(pool, attribute, value, driver_set_pool_attribute);
 }
 
 static CUresult set_reuse(CUmemoryPool pool, CUmemPool_attribute policy, cupool_reuse reuse)
@@ -182,8 +183,8 @@ static CUresult reserve(const struct ordered *ordered, size_t size)
 
 static CUresult open_pool(struct ordered *ordered, const cupool_stream_ordered_options *options)
 {
-    struct stay stay;
-    CUresult result = private_enter(ordered->anchor, &stay);
+    struct resource_call call;
+    CUresult result = resource_pool_enter(ordered->anchor, &call);
     if (result != CUDA_SUCCESS)
         return result;
     result = driver_create_pool(options->device, &ordered->pool);
@@ -193,7 +194,7 @@ static CUresult open_pool(struct ordered *ordered, const cupool_stream_ordered_o
         result = apply(ordered->pool, options);
     if (result == CUDA_SUCCESS && options->initial_size > 0)
         result = reserve(ordered, options->initial_size);
-    private_leave(ordered->anchor, &stay);
+    resource_pool_leave(ordered->anchor, &call);
     return result;
 }
 
@@ -227,11 +228,11 @@ cupool_status cupool_stream_ordered_create(const cupool_stream_ordered_options *
         resource_new(sizeof *ordered, &like, "stream-ordered pool on device %d", options->device);
     if (!ordered)
         return CUPOOL_ERROR_OUT_OF_MEMORY;
-    ordered->ledger = (struct ledger)LEDGER_EMPTY;
+    ordered->live = (struct live_blocks)LIVE_BLOCKS_EMPTY;
 
-    CUresult result =
-        private_create(&(struct private_settings){.device = options->device, .kind = KIND_DEVICE},
-                       &ordered->anchor);
+    CUresult result = resource_pool_create(
+        &(struct resource_settings){.device = options->device, .kind = KIND_DEVICE},
+        &ordered->anchor);
     if (result == CUDA_SUCCESS)
         result = open_pool(ordered, options);
     status =

@@ -64,8 +64,8 @@ void *address_map_find(const struct address_map *map, uint64_t address)
 {
     if (map->count == 0)
         return NULL;
-    size_t index = index_for(map, address);
-    return is_used(map, index) ? slot_at(map, index) + 1 : NULL;
+    uint64_t *slot = slot_at(map, index_for(map, address));
+    return (address == 0 ? map->has_zero_key : *slot != 0) ? slot + 1 : NULL;
 }
 
 void *address_map_add(struct address_map *map, uint64_t address, size_t value_size)

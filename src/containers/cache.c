@@ -8,10 +8,10 @@ size_t cache_size_class(size_t size)
     return round_up(size, larger(top_bit / 8, 1));
 }
 
-void cache_put(struct cache *cache, struct cache_entry *entry, uint64_t turn, uint64_t now)
+void cache_put(struct cache *cache, struct cache_entry *entry, size_t size, uint64_t sequence,
+               uint64_t now)
 {
-    entry->turn = turn;
-    entry->idle_since = now;
+    *entry = (struct cache_entry){.item.size = size, .sequence = sequence, .idle_since = now};
     bins_insert(&cache->bins, &entry->item);
     cache->idle_bytes += entry->item.size;
 }
@@ -22,19 +22,15 @@ void cache_remove(struct cache *cache, struct cache_entry *entry)
     cache->idle_bytes -= entry->item.size;
 }
 
-struct cache_entry *cache_take(struct cache *cache, size_t least, size_t most, bin_filter *accept,
-                               const void *argument)
+struct cache_entry *cache_best_fit(const struct cache *cache, size_t least, size_t most,
+                                   bin_filter *accept, const void *argument)
 {
-    struct cache_entry *entry =
-        (struct cache_entry *)bins_find(&cache->bins, least, most, accept, argument);
-    if (entry)
-        cache_remove(cache, entry);
-    return entry;
+    return (struct cache_entry *)bins_find(&cache->bins, least, most, accept, argument);
 }
 
-double cache_cost(const struct cache_entry *entry, uint64_t turn)
+double cache_cost(const struct cache_entry *entry, uint64_t sequence)
 {
-    return (double)entry->item.size * (double)(turn - entry->turn);
+    return (double)entry->item.size * (double)(sequence - entry->sequence);
 }
 
 static struct cache_entry *next_candidate(const struct cache *cache,
@@ -43,11 +39,11 @@ static struct cache_entry *next_candidate(const struct cache *cache,
     return (struct cache_entry *)bins_next_oldest(&cache->bins, (const struct bin_item *)previous);
 }
 
-struct cache_entry *cache_costliest(const struct cache *cache, uint64_t turn)
+struct cache_entry *cache_costliest(const struct cache *cache, uint64_t sequence)
 {
     struct cache_entry *worst = next_candidate(cache, NULL);
     for (struct cache_entry *entry = worst; entry; entry = next_candidate(cache, entry))
-        if (cache_cost(entry, turn) > cache_cost(worst, turn))
+        if (cache_cost(entry, sequence) > cache_cost(worst, sequence))
             worst = entry;
     return worst;
 }
@@ -57,7 +53,7 @@ struct cache_entry *cache_oldest(const struct cache *cache, size_t smaller_than)
     struct cache_entry *oldest = NULL;
     for (struct cache_entry *entry = next_candidate(cache, NULL);
          entry && entry->item.size < smaller_than; entry = next_candidate(cache, entry))
-        if (!oldest || entry->turn < oldest->turn)
+        if (!oldest || entry->sequence < oldest->sequence)
             oldest = entry;
     return oldest;
 }

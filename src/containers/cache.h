@@ -9,7 +9,7 @@
 
 struct cache_entry {
     struct bin_item item;
-    uint64_t turn;       /* the caller's count of frees when it became idle */
+    uint64_t sequence;   /* the caller's count of frees when it became idle */
     uint64_t idle_since; /* the caller's clock at that moment */
 };
 
@@ -22,16 +22,19 @@ struct cache {
  * for each doubling. */
 size_t cache_size_class(size_t size);
 
-void cache_put(struct cache *cache, struct cache_entry *entry, uint64_t turn, uint64_t now);
+void cache_put(struct cache *cache, struct cache_entry *entry, size_t size, uint64_t sequence,
+               uint64_t now);
 void cache_remove(struct cache *cache, struct cache_entry *entry);
 
-/* Removes and returns a best fit of `least` to `most` bytes that `accept` agrees to, or NULL. */
-struct cache_entry *cache_take(struct cache *cache, size_t least, size_t most, bin_filter *accept,
-                               const void *argument);
+/* A best fit of `least` to `most` bytes that `accept` agrees to, or NULL. */
+struct cache_entry *cache_best_fit(const struct cache *cache, size_t least, size_t most,
+                                   bin_filter *accept, const void *argument);
 
 /* What keeping an entry has cost so far: size times age. */
-double cache_cost(const struct cache_entry *entry, uint64_t turn);
+double cache_cost(const struct cache_entry *entry, uint64_t sequence);
 
-/* These two leave the entry in the cache, and give NULL if there is none. */
-struct cache_entry *cache_costliest(const struct cache *cache, uint64_t turn);
+/* The entry with the highest cost, or NULL. */
+struct cache_entry *cache_costliest(const struct cache *cache, uint64_t sequence);
+
+/* The oldest entry below a size, or NULL. */
 struct cache_entry *cache_oldest(const struct cache *cache, size_t smaller_than);

@@ -3,12 +3,14 @@
 #include "driver/entries.h"
 
 /* Measured: in any other mode, even reading an attribute invalidates a global capture. */
-#define RELAXED(call)                                              \
-    do {                                                           \
-        CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED; \
-        REAL(cuThreadExchangeStreamCaptureMode)(&mode);            \
-        call;                                                      \
-        REAL(cuThreadExchangeStreamCaptureMode)(&mode);            \
+#define RELAXED(call)                                                   \
+    do {                                                                \
+        CUstreamCaptureMode mode = RULE(async_pool_calls_are_relaxed)   \
+                                       ? CU_STREAM_CAPTURE_MODE_RELAXED \
+                                       : CU_STREAM_CAPTURE_MODE_GLOBAL; \
+        REAL(cuThreadExchangeStreamCaptureMode)(&mode);                 \
+        call;                                                           \
+        REAL(cuThreadExchangeStreamCaptureMode)(&mode);                 \
     } while (0)
 
 CUmemoryPool driver_default_pool(int device)

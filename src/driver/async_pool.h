@@ -1,5 +1,4 @@
-/* The driver's stream-ordered pools. No call here waits for the GPU. The first ones need no context
- * and disturb no capture, and cupool goes on whether or not they succeed. */
+/* The driver's stream-ordered pools. No call here waits for the GPU. */
 #pragma once
 
 #include <cuda.h>
@@ -9,6 +8,8 @@
 struct async_usage {
     size_t reserved, peak_reserved, used;
 };
+
+/* ---- The default pool. These need no context, disturb no capture, and ignore errors. ---- */
 
 /* NULL if the device has none. */
 CUmemoryPool driver_default_pool(int device);
@@ -21,7 +22,8 @@ void driver_trim_pool(CUmemoryPool pool, size_t bytes_to_keep);
 /* The device that holds an allocation, or -1. */
 int driver_device_of(uintptr_t address);
 
-/* The rest are for a pool of cupool's own. They need a current context, in relaxed capture mode. */
+/* ---- A resource's own pool. These need a current context, in relaxed capture mode. ---- */
+
 CUresult driver_create_pool(int device, CUmemoryPool *pool);
 CUresult driver_set_pool_attribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value);
 CUresult driver_allocate_async(CUmemoryPool pool, size_t size, CUstream stream, uintptr_t *address);

@@ -11,10 +11,10 @@ CUresult driver_current(struct current *current)
 
     /* Measured: both of these report a kernel's fault, even one that the program hasn't seen yet.
      * cuCtxGetId does so only when it is given no handle. */
-    if (!REAL(cuCtxGetId))
+    if (!HAS(cuCtxGetId))
         return REAL(cuCtxGetCacheConfig)(&(CUfunc_cache){0});
     unsigned long long id = 0;
-    result = REAL(cuCtxGetId)(NULL, &id);
+    result = REAL(cuCtxGetId)(RULE(a_fault_fails_allocations) ? NULL : current->handle, &id);
     current->id = id;
     return result;
 }
@@ -27,7 +27,7 @@ uint64_t driver_key_of(struct current current)
 uint64_t driver_current_key(void)
 {
     unsigned long long id;
-    if (REAL(cuCtxGetId))
+    if (HAS(cuCtxGetId))
         return REAL(cuCtxGetId)(NULL, &id) == CUDA_SUCCESS ? id : 0;
     struct current current;
     return driver_current(&current) == CUDA_SUCCESS ? driver_key_of(current) : 0;
@@ -48,7 +48,7 @@ int driver_current_device(void)
 bool driver_current_is_green(void)
 {
     void *green = NULL;
-    return REAL(cuStreamGetGreenCtx) && REAL(cuStreamGetGreenCtx)(NULL, &green) == CUDA_SUCCESS &&
+    return HAS(cuStreamGetGreenCtx) && REAL(cuStreamGetGreenCtx)(NULL, &green) == CUDA_SUCCESS &&
            green;
 }
 
@@ -99,7 +99,9 @@ size_t driver_pitch_alignment(void)
 
 struct visit driver_visit(CUcontext context)
 {
-    struct visit visit = {.callers_mode = CU_STREAM_CAPTURE_MODE_RELAXED};
+    struct visit visit = {.callers_mode = RULE(own_calls_are_relaxed)
+                                              ? CU_STREAM_CAPTURE_MODE_RELAXED
+                                              : CU_STREAM_CAPTURE_MODE_GLOBAL};
     visit.pushed = REAL(cuCtxPushCurrent_v2)(context);
     REAL(cuThreadExchangeStreamCaptureMode)(&visit.callers_mode);
     return visit;
@@ -115,7 +117,8 @@ void driver_leave(struct visit visit)
 CUresult driver_wait(CUcontext context)
 {
     CUcontext handle;
-    if (REAL(cuCtxGetCurrent)(&handle) == CUDA_SUCCESS && handle == context)
+    if (REAL(cuCtxGetCurrent)(&handle) == CUDA_SUCCESS && handle &&
+        (handle == context || !RULE(free_waits_for_the_owner)))
         return REAL(cuCtxSynchronize)();
 
     CUresult result = driver_may_free();

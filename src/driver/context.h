@@ -14,9 +14,11 @@ struct current {
  * failed one, a host callback, a forked child. */
 CUresult driver_current(struct current *current);
 
-/* A quicker way to see that a known context is current: the second gives its key, or 0 wherever
- * driver_current() would fail. */
+/* One number that tells a context from any other. */
 uint64_t driver_key_of(struct current current);
+
+/* That of the current context, or 0 wherever driver_current() would fail. It is the quicker call.
+ */
 uint64_t driver_current_key(void);
 
 /* The error that a free would get for the thread's state, whoever owns the memory. */
@@ -30,8 +32,10 @@ int driver_device_count(void);
 size_t driver_device_memory(int device);
 bool driver_primary_is_active(int device);
 
-/* Both are for cupool's own hold on a primary context. The second is a teardown_call. */
+/* For cupool's own hold on a primary context. */
 CUresult driver_retain_primary(int device, CUcontext *handle);
+
+/* Its argument has this type so that it can be a teardown_call. */
 CUresult driver_release_primary(uintptr_t device);
 
 /* Whether a primary context has been reset or released since it had this id. Its handle stays

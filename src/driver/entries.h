@@ -2,6 +2,9 @@
  * are spelled out because no one cuda.h declares them all. Private to driver/. */
 #pragma once
 
+#include "os/debug.h"
+#include "os/lock.h"
+
 #include <cuda.h>
 #include <stdatomic.h>
 
@@ -71,4 +74,10 @@ struct driver_entries {
 
 extern struct driver_entries driver_entries;
 
-#define REAL(name) atomic_load_explicit(&driver_entries.to_##name, memory_order_relaxed)
+/* Whether the driver has a function, which only the optional ones need be asked. */
+#define HAS(name) (atomic_load_explicit(&driver_entries.to_##name, memory_order_relaxed) != NULL)
+
+/* The function, to call. Any call may wait for the GPU, or come back into a hook through a tool. */
+#define REAL(name)                \
+    (ASSERT(lock_none_is_held()), \
+     atomic_load_explicit(&driver_entries.to_##name, memory_order_relaxed))

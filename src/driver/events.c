@@ -2,11 +2,10 @@
 
 #include "driver/context.h"
 #include "driver/entries.h"
-#include "os/units.h"
 
 bool driver_can_poll(void)
 {
-    return REAL(cuCtxRecordEvent) != NULL;
+    return HAS(cuCtxRecordEvent);
 }
 
 CUresult driver_record(CUcontext context, CUevent *event)
@@ -25,38 +24,12 @@ CUresult driver_record(CUcontext context, CUevent *event)
     return REAL(cuCtxRecordEvent)(context, *event);
 }
 
-bool driver_has_passed(CUevent event)
+CUresult driver_query_event(CUevent event)
 {
-    return REAL(cuEventQuery)(event) == CUDA_SUCCESS;
+    return REAL(cuEventQuery)(event);
 }
 
 CUresult driver_wait_for_event(CUevent event)
 {
     return REAL(cuEventSynchronize)(event);
-}
-
-/* An event may need a moment to pass even through an idle GPU. */
-static CUresult poll_for_a_moment(CUcontext context)
-{
-    CUevent event = NULL;
-    struct visit visit = driver_visit(context);
-    CUresult result = driver_record(context, &event);
-    if (result == CUDA_SUCCESS)
-        result = REAL(cuEventQuery)(event);
-    for (int tries = 0; result == CUDA_ERROR_NOT_READY && tries < 5; tries++) {
-        sleep_for(50 * MICROSECOND);
-        result = REAL(cuEventQuery)(event);
-    }
-    if (event)
-        REAL(cuEventDestroy_v2)(event);
-    driver_leave(visit);
-    return result;
-}
-
-enum activity driver_activity(CUcontext context)
-{
-    CUresult result = driver_can_poll() ? poll_for_a_moment(context) : driver_wait(context);
-    if (result == CUDA_ERROR_NOT_READY || result == CUDA_ERROR_OUT_OF_MEMORY)
-        return ACTIVITY_BUSY;
-    return result == CUDA_SUCCESS ? ACTIVITY_IDLE : ACTIVITY_FAILED;
 }

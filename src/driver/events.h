@@ -1,5 +1,5 @@
-/* Context-wide events, which tell how far the GPU has got without waiting for it. Every call here
- * but the first invalidates a capture. */
+/* Context-wide events, which tell how far the GPU has got without waiting for it. To
+ * record one invalidates any capture. */
 #pragma once
 
 #include <cuda.h>
@@ -10,10 +10,8 @@ bool driver_can_poll(void);
 
 /* Records all the context's work so far. `event` starts as NULL, and dies with the context. */
 CUresult driver_record(CUcontext context, CUevent *event);
-bool driver_has_passed(CUevent event);
+
+/* CUDA_ERROR_NOT_READY while the work goes on. */
+CUresult driver_query_event(CUevent event);
+
 CUresult driver_wait_for_event(CUevent event);
-
-enum activity { ACTIVITY_IDLE, ACTIVITY_BUSY, ACTIVITY_FAILED };
-
-/* Whether the context has work left. A driver that can't poll waits for the work instead. */
-enum activity driver_activity(CUcontext context);

@@ -34,13 +34,13 @@ void *driver_open(symbol_lookup *lookup)
 
 bool driver_has_ids(void)
 {
-    return REAL(cuCtxGetId) && REAL(cuStreamGetId);
+    return HAS(cuCtxGetId) && HAS(cuStreamGetId);
 }
 
 const char *driver_error_name(CUresult error)
 {
     const char *name = NULL;
-    if (REAL(cuGetErrorName))
+    if (HAS(cuGetErrorName))
         REAL(cuGetErrorName)(error, &name);
     return name ? name : "a CUDA error";
 }

@@ -13,7 +13,7 @@ typedef void *symbol_lookup(void *library, const char *name);
  * constructors, where a lock would be ordered against the dynamic loader's. */
 void *driver_open(symbol_lookup *lookup);
 
-/* The same for a stand-in, whose functions `lookup` gives. */
+/* The same for a fake driver, whose functions `lookup` gives. */
 void driver_bind(symbol_lookup *lookup, void *library);
 
 /* Whether the driver has ids for contexts and streams. They are new in CUDA 12.0. */

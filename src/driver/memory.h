@@ -1,4 +1,4 @@
-/* The upstream of every pool: the driver's own allocator. */
+/* The driver's own allocator. */
 #pragma once
 
 #include "os/units.h"
@@ -28,7 +28,7 @@ CUresult driver_free(enum kind kind, uintptr_t address);
 /* Has every effect of freeing pinned memory of `owner`, on a block made for the purpose. */
 CUresult driver_free_decoy(CUcontext owner);
 
-/* The rest act for cupool, and disturb no capture. */
+/* ---- Calls for cupool itself, which disturb no capture ---- */
 
 /* Waits for the owner's work, and blocks other threads' launches meanwhile. */
 void driver_release(CUcontext owner, enum kind kind, uintptr_t address);

@@ -1,4 +1,4 @@
-/* A second upstream for pinned memory: huge pages that cupool maps, and the driver only registers.
+/* Another backing for pinned memory: huge pages that cupool maps, and the driver only registers.
  */
 #pragma once
 

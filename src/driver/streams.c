@@ -31,7 +31,7 @@ CUresult driver_find_stream(CUstream handle, CUcontext callers, CUcontext home,
     unsigned long long id = 0;
     if (result == CUDA_SUCCESS)
         result = REAL(cuStreamGetId)(stream->handle, &id);
-    stream->id = id;
+    stream->id = RULE(streams_go_by_id) ? id : (uintptr_t)handle;
     return result;
 }
 
@@ -42,7 +42,7 @@ CUresult driver_follow_foreign(const struct stream *stream)
     CUevent event = NULL;
     struct visit visit = driver_visit(stream->foreign_context);
     CUresult result = visit.pushed == CUDA_SUCCESS
-                          ? driver_mark_stream(stream->foreign_handle, &event)
+                          ? driver_record_on_stream(stream->foreign_handle, &event)
                           : visit.pushed;
     driver_leave(visit);
     if (result == CUDA_SUCCESS)
@@ -67,7 +67,7 @@ void driver_destroy_stream(CUstream stream)
     REAL(cuStreamDestroy_v2)(stream);
 }
 
-CUresult driver_mark_stream(CUstream stream, CUevent *event)
+CUresult driver_record_on_stream(CUstream stream, CUevent *event)
 {
     CUevent created = *event;
     CUresult result =

@@ -1,5 +1,5 @@
-/* The streams that a program names to a memory resource. Every call but the last needs `home`, the
- * resource's context, to be current. */
+/* The streams that a program names to a memory resource. Except for
+ * driver_wait_for_programs_stream(), `home`, the resource's context, has to be current. */
 #pragma once
 
 #include <cuda.h>
@@ -10,7 +10,8 @@ struct stream {
     CUstream handle; /* of a stream in the home context */
     uint64_t id;     /* unlike a handle, it is never given to another stream */
 
-    /* A stream of another context takes none of home's events. `handle` then stands in for it. */
+    /* A stream of another context takes none of home's events. `handle` is then one of home's own
+     * streams, which is made to follow the foreign one. */
     CUcontext foreign_context;
     CUstream foreign_handle;
 };
@@ -20,7 +21,7 @@ struct stream {
 CUresult driver_find_stream(CUstream handle, CUcontext callers, CUcontext home,
                             struct stream *stream);
 
-/* Makes the stand-in wait for the foreign stream's work so far, if there is one. */
+/* Makes `handle` wait for the foreign stream's work so far, if there is one. */
 CUresult driver_follow_foreign(const struct stream *stream);
 
 CUresult driver_create_stream(CUstream *stream);
@@ -28,7 +29,7 @@ CUresult driver_wait_for_stream(CUstream stream);
 void driver_destroy_stream(CUstream stream);
 
 /* Records the stream's work so far. `event` starts as NULL, and dies with the context. */
-CUresult driver_mark_stream(CUstream stream, CUevent *event);
+CUresult driver_record_on_stream(CUstream stream, CUevent *event);
 void driver_destroy_event(CUevent event);
 
 /* Attaches a whole managed block to one stream. */

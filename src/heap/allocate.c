@@ -1,204 +1,191 @@
-/* Allocation: a hit if there is one, else the driver. A hit never waits, but for a fill or a check.
- */
 #include "heap/allocate.h"
 
 #include "driver/memory.h"
-#include "heap/blocks.h"
+#include "gpu/captures.h"
 #include "heap/budget.h"
-#include "heap/captures.h"
-#include "heap/check.h"
-#include "heap/contexts.h"
-#include "heap/journal.h"
-#include "heap/lanes.h"
-#include "heap/managed.h"
+#include "heap/context_lifecycle.h"
+#include "heap/grow.h"
+#include "heap/headroom.h"
+#include "heap/heap.h"
+#include "heap/migration.h"
 #include "heap/reclaim.h"
-#include "heap/shortcut.h"
 #include "heap/slabs.h"
-#include "heap/streams.h"
-#include "heap/upstream.h"
-#include "heap/waiting.h"
+#include "heap/thread_cache.h"
+#include "options/active.h"
+#include "os/debug.h"
+#include "os/lock.h"
 #include "os/message.h"
+
+#include <string.h>
 
 bool heap_serves(enum kind kind, unsigned flags, size_t size)
 {
-    const unsigned pinned_flags =
-        CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED;
-    if (size == 0 || size >= POOL_SIZE_LIMIT - heap.guard_size)
-        return false;
-    if (kind == KIND_MANAGED)
-        return flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST;
-    return (flags & ~pinned_flags) == 0;
+    bool too_large =
+        size >= POOL_SIZE_LIMIT - policy_guard_size() && RULE(huge_sizes_go_to_the_driver);
+    return size > 0 && !too_large && policy_knows_flags(kind, flags);
 }
 
+static struct block *take_idle(struct pool *pool, size_t size)
+{
+    if (pool->policy.carves)
+        return slabs_take(pool, size);
+    struct block *sub_block = pool->account->initial_slab ? slabs_take(pool, size) : NULL;
+    return sub_block ? sub_block : block_take_idle(pool, size, budget_largest_hit(size));
+}
+
+/* The one rule for growth. Where deferred frees have to poll often, a miss is better than another
+ * poll: the block that it adds lets more frees share each poll from then on. */
+static bool should_grow(const struct pool *pool, size_t size, bool polls_often)
+{
+    return polls_often && budget_has_plenty(pool->account, size);
+}
+
+/* Tries each place that may have a block, the cheapest first. */
+static struct block *find_hit_unlocking(struct pool *pool, size_t size,
+                                        const struct allocation_request *request)
+{
+    struct block *block = NULL;
+    /* A stream orders only the GPU's accesses, and a fill doesn't run on it. */
+    bool cpu_may_touch = pool->policy.host_access && RULE(a_stream_orders_only_the_gpu);
+    if (request->stream && !cpu_may_touch && active_options->fill == FILL_NONE)
+        block = pending_take_on_stream(pool, request->stream->id, size);
+    if (!block)
+        block = take_idle(pool, size);
+    if (!block && pool->account->bytes.in_state[BLOCK_CACHED] > 0 &&
+        !should_grow(pool, size, request->cache_polls_often)) {
+        thread_caches_flush();
+        block = take_idle(pool, size);
+    }
+    if (!block && pool->blocks.pending && !should_grow(pool, size, pending_polls_often(pool))) {
+        pending_poll_unlocking(pool);
+        block = take_idle(pool, size);
+    }
+    /* At the limit, a miss would wait for the GPU too, and then give up a block that could serve.
+     */
+    if (!block && pool->blocks.pending && !budget_has_room(pool->account, size) &&
+        pending_drain_unlocking(pool->context))
+        block = take_idle(pool, size);
+    return block;
+}
+
+/* Why an allocation has to go straight to the driver, if it does. */
 static enum bypass bypass_reason(const struct pool *pool)
 {
-    if (!is_pooled(pool->kind))
+    if (!pool->policy.serves_program)
+        return BYPASS_NONE;
+    if (!options_pool_kind(pool->policy.kind) && RULE(pooling_can_be_switched_off))
         return BYPASS_DISABLED;
     if (pool->context->green)
         return BYPASS_CONTEXT;
-    return captures_active() ? BYPASS_CAPTURE : BYPASS_NONE;
+    return captures_active() && RULE(a_capture_bypasses_the_pools) ? BYPASS_CAPTURE : BYPASS_NONE;
 }
 
-/* May unlock. */
-static uintptr_t hand_out(struct block *block, enum outcome outcome)
-{
-    struct account *account = block->pool->account;
-    managed_hand_out(block);
-    lanes_make_room(account, size_asked(block));
-    stats_count_allocation(&account->stats, size_asked(block));
-    journal_allocation(subject_of(block), outcome);
-    check_allocation(block);
-    return block->address;
-}
-
-static enum outcome outcome_of_miss(const struct block *block, enum bypass reason)
+static enum outcome outcome_of_miss(const struct miss *miss, enum bypass reason)
 {
     /* A replay may try pooling, so the reasons that no setting changes come first. */
-    if (reason != BYPASS_NONE && block->pool->context->green)
+    if (reason != BYPASS_NONE && miss->block->pool->context->green)
         return OUTCOME_CONTEXT;
     if (reason == BYPASS_CAPTURE || (reason == BYPASS_DISABLED && captures_active()))
         return OUTCOME_CAPTURE;
     if (reason == BYPASS_DISABLED)
         return OUTCOME_DISABLED;
-    return block->crowded ? OUTCOME_MISS_WHILE_BUSY : OUTCOME_MISS;
+    return miss->gpu_was_busy ? OUTCOME_MISS_WHILE_BUSY : OUTCOME_MISS;
 }
 
-static CUresult miss(struct pool *pool, size_t size, enum bypass reason, uintptr_t *address)
+/* For a block that has just become live. */
+static uintptr_t hand_out_unlocking(struct block *block, const struct stack *stack,
+                                    enum outcome outcome)
 {
-    struct account *account = pool->account;
-    struct block *block;
-    own_attempt = (struct attempt){0};
-    account->stats.bypassed[reason]++;
-    CUresult result = upstream_allocate(pool, size, reason == BYPASS_NONE, &block);
+    uintptr_t address = block->address;
+    thread_caches_update_peak(block->pool->account);
+    migration_note_allocation(block);
+    if (tracing)
+        trace_allocation(block_traced(block), stack, outcome);
+    if (block->pool->policy.checked)
+        check_allocation_unlocking(block_checked(block), stack);
+    return address;
+}
+
+static CUresult miss_unlocking(struct pool *pool, size_t size, enum bypass reason,
+                               const struct stack *stack, uintptr_t *address)
+{
+    if (!RULE(a_miss_does_not_wait)) {
+        reclaim_all_and_suspend_unlocking(NULL);
+        budget_resume_caching();
+    }
+    reclaim_begin_attempt();
+    stats_count_bypass(&pool->account->stats, reason);
+    struct miss miss;
+    CUresult result = grow_unlocking(pool, size, reason == BYPASS_NONE, &miss);
     if (result != CUDA_SUCCESS) {
-        account->stats.failures++;
+        stats_count_failure(&pool->account->stats);
         return result;
     }
-    *address = hand_out(block, outcome_of_miss(block, reason));
-    if (reason == BYPASS_NONE && pool->kind == KIND_DEVICE && !pool->upstream)
-        upstream_watch_headroom(pool);
+    *address = hand_out_unlocking(miss.block, stack, outcome_of_miss(&miss, reason));
+    if (reason == BYPASS_NONE)
+        headroom_watch_unlocking(pool);
     return CUDA_SUCCESS;
 }
 
-static struct block *take_idle(struct pool *pool, size_t size)
+static void fill_unlocking(const struct pool *pool, uintptr_t address, size_t size)
 {
-    if (pool->kind == KIND_PINNED)
-        return slabs_take(pool, size);
-    struct block *piece = pool->slabs ? slabs_take(pool, size) : NULL;
-    return piece ? piece : blocks_take_idle(pool, size, budget_largest_hit(size));
-}
-
-/* At the limit, a miss would wait for the GPU too, and then give up a block or slab that could
- * serve. May unlock. */
-static struct block *take_at_limit(struct pool *pool, size_t size)
-{
-    bool may_help = pool->waiting && !budget_has_room(pool->account, size);
-    return may_help && waiting_drain(pool->context) ? take_idle(pool, size) : NULL;
-}
-
-/* May unlock. */
-static struct block *find_hit(struct pool *pool, size_t size, bool hungry)
-{
-    struct block *block = take_idle(pool, size);
-    bool spare_lanes = hungry && budget_has_plenty(pool->account, size);
-    if (!block && pool->account->lent_bytes > 0 && !spare_lanes) {
-        lanes_recall();
-        block = take_idle(pool, size);
-    }
-    if (!block && pool->waiting && !waiting_should_grow(pool, size)) {
-        waiting_poll(pool);
-        block = take_idle(pool, size);
-    }
-    return block ? block : take_at_limit(pool, size);
-}
-
-static CUresult hit_or_miss(struct pool *pool, struct block *block, size_t size, uintptr_t *address)
-{
-    if (!block)
-        return miss(pool, size, BYPASS_NONE, address);
-    pool->account->stats.hits++;
-    *address = hand_out(block, OUTCOME_HIT);
-    return CUDA_SUCCESS;
-}
-
-static CUresult allocate_in(struct pool *pool, size_t size, bool hungry, uintptr_t *address)
-{
-    enum bypass reason = bypass_reason(pool);
-    if (reason != BYPASS_NONE)
-        return miss(pool, size, reason, address);
-
-    struct block *block = find_hit(pool, size, hungry);
-    lanes_note(pool, size);
-    return hit_or_miss(pool, block, size, address);
-}
-
-static void fill(struct pool *pool, uintptr_t address, size_t size)
-{
-    unsigned char byte = heap.options->fill == FILL_ZERO ? 0 : 0xff;
-    struct context *context = pool->context;
-    heap_unlock();
-    if (pool->kind == KIND_PINNED) {
+    unsigned char byte = active_options->fill == FILL_ZERO ? 0 : 0xff;
+    if (pool->account->location == LOCATION_HOST) {
+        lock_release();
         memset((void *)address, byte, size);
-    } else {
-        CUresult result = driver_fill(context->handle, &context->fill_stream, address, byte, size);
-        if (result != CUDA_SUCCESS)
-            message("CUPOOL_FILL left a block of %zu bytes unfilled: CUDA error %d", size, result);
+        lock_take();
+        return;
     }
-    heap_lock();
+    CUresult result = context_fill_unlocking(pool->context, address, byte, size);
+    if (result != CUDA_SUCCESS)
+        message("CUPOOL_FILL left a block of %zu bytes unfilled: CUDA error %d", size, result);
 }
 
-CUresult allocate_private(struct pool *pool, size_t size, const struct stream *stream,
-                          uintptr_t *address)
+CUresult allocate_in_pool_unlocking(struct pool *pool, const struct allocation_request *request,
+                                    uintptr_t *address)
 {
-    bool fills = heap.options->fill != FILL_NONE;
-    /* Only the GPU's accesses are ordered by the stream, and a fill doesn't run on it. */
-    bool in_order = stream && pool->kind == KIND_DEVICE && !fills;
-    struct block *block = in_order ? streams_take(pool, stream->id, size) : NULL;
-    block = block ? block : take_idle(pool, size);
-    if (!block && pool->waiting) {
-        streams_poll(pool);
-        block = take_idle(pool, size);
+    size_t size = request->size + pool->policy.guard_size;
+    enum bypass reason = bypass_reason(pool);
+    struct block *hit = reason == BYPASS_NONE ? find_hit_unlocking(pool, size, request) : NULL;
+    if (reason == BYPASS_NONE && pool->policy.thread_cached)
+        thread_cache_note_allocation(pool, size);
+
+    CUresult result = CUDA_SUCCESS;
+    if (hit) {
+        stats_count_hit(&pool->account->stats);
+        *address = hand_out_unlocking(hit, request->stack, OUTCOME_HIT);
+    } else {
+        result = miss_unlocking(pool, size, reason, request->stack, address);
     }
-    CUresult result = hit_or_miss(pool, block ? block : take_at_limit(pool, size), size, address);
-    if (result == CUDA_SUCCESS && fills)
-        fill(pool, *address, size);
+    if (result == CUDA_SUCCESS && active_options->fill != FILL_NONE && RULE(blocks_are_filled))
+        fill_unlocking(pool, *address, request->size);
     return result;
 }
 
 CUresult heap_allocate(enum kind kind, unsigned flags, size_t size, uintptr_t *address)
 {
-    enum shortcut shortcut = shortcut_allocate(kind, flags, size, address);
-    if (shortcut == SHORTCUT_TAKEN)
+    enum cache_result cached = thread_cache_allocate(kind, flags, size, address);
+    if (cached == CACHE_SERVED)
         return CUDA_SUCCESS;
 
     *address = 0;
     struct current current;
     if (driver_current(&current) == CUDA_SUCCESS) {
-        heap_lock();
-        struct pool *pool = contexts_pool(&current, kind, flags);
+        struct allocation_request request = {.size = size,
+                                             .stack = stacks_current(),
+                                             .cache_polls_often = cached == CACHE_POLLS_OFTEN};
+        lock_take();
+        struct context *context = context_for_unlocking(&current);
+        struct pool *pool = context ? pool_for_program(context, kind, flags) : NULL;
         if (pool) {
-            contexts_enter(pool->context);
-            CUresult result =
-                allocate_in(pool, size + heap.guard_size, shortcut == SHORTCUT_HUNGRY, address);
-            if (result == CUDA_SUCCESS && heap.options->fill != FILL_NONE)
-                fill(pool, *address, size);
-            contexts_leave(pool->context);
-            heap_unlock();
+            context_enter(context);
+            CUresult result = allocate_in_pool_unlocking(pool, &request, address);
+            context_leave(context);
+            lock_release();
             return result;
         }
-        heap_unlock();
+        lock_release();
     }
+    /* There is no working context, and the error for that is the driver's to give. */
     return heap_count_bypass(kind, BYPASS_CONTEXT, driver_allocate(kind, flags, size, address));
-}
-
-CUresult heap_count_bypass(enum kind kind, enum bypass reason, CUresult result)
-{
-    heap_lock();
-    struct account *account = contexts_current_account(kind);
-    if (account) {
-        account->stats.bypassed[reason]++;
-        account->stats.failures += result != CUDA_SUCCESS;
-    }
-    heap_unlock();
-    return result;
 }

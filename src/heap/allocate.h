@@ -1,9 +1,16 @@
-/* What a private pool shares of the way that the program's calls are served. */
+/* Allocation, for the program's own calls and for resources: a hit if there is one, else a miss. A
+ * hit never waits, but for a fill or a check. */
 #pragma once
 
-#include "driver/streams.h"
-#include "heap/state.h"
+#include "heap/pool.h"
 
-/* The pool's context is entered and current. `stream` may be NULL. May unlock. */
-CUresult allocate_private(struct pool *pool, size_t size, const struct stream *stream,
-                          uintptr_t *address);
+struct allocation_request {
+    size_t size;
+    const struct stream *stream; /* that a resource's block will be used on, or NULL */
+    const struct stack *stack;   /* or NULL */
+    bool cache_polls_often;      /* see thread_cache.h */
+};
+
+/* The pool's context is entered and current. */
+CUresult allocate_in_pool_unlocking(struct pool *pool, const struct allocation_request *request,
+                                    uintptr_t *address);

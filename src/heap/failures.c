@@ -1,42 +1,52 @@
 /* Explains an allocation that has failed for good. */
+#include "driver/context.h"
 #include "driver/memory.h"
-#include "heap/contexts.h"
-#include "heap/journal.h"
-#include "heap/lanes.h"
+#include "heap/counters.h"
+#include "heap/heap.h"
 #include "heap/reclaim.h"
+#include "heap/thread_cache.h"
+#include "options/active.h"
 #include "os/cell.h"
 #include "os/host_memory.h"
+#include "os/lock.h"
 #include "os/message.h"
 
 #include <errno.h>
 #include <stdio.h>
 
 #define FIRST_PAUSE (10 * SECOND)
-#define CALM (60 * SECOND)
+#define QUIET_TIME (60 * SECOND)
 
-/* A program that probes fails in bursts, or all the time. So messages come ever more rarely, until
- * there has been no failure for a while. But a probe must not hide the failure of a program that
- * has since filled the card. */
+struct failure {
+    size_t size;
+    const struct device *device; /* NULL for host memory */
+    const struct stats *stats;
+    size_t memory, limit;
+};
+
+/* A program that probes for memory fails in bursts, or all the time. So messages come ever more
+ * rarely, until there has been no failure for a while. But a probe must not hide the failure of a
+ * program that has since filled the card. */
 static struct {
     uint64_t last_failure, next_message, pause;
     uint64_t unexplained;
     size_t most_live[KIND_COUNT]; /* at any message */
 } pace;
 
-static bool is_time_to_explain(const struct account *account)
+static bool is_time_to_explain(const struct failure *failure)
 {
     uint64_t now = read_clock(CLOCK_MONOTONIC);
-    bool was_calm = pace.pause == 0 || now - pace.last_failure > CALM;
-    size_t *most_live = &pace.most_live[account->stats.kind];
-    bool has_grown =
-        account->stats.live_bytes > *most_live + smaller(account->memory, account->limit) / 8;
+    size_t live = failure->stats->live_bytes;
+    size_t *most_live = &pace.most_live[failure->stats->kind];
+    bool was_quiet = pace.pause == 0 || now - pace.last_failure > QUIET_TIME;
+    bool has_grown = live > *most_live + smaller(failure->memory, failure->limit) / 8;
     pace.last_failure = now;
-    if (!was_calm && !has_grown && now < pace.next_message) {
+    if (!was_quiet && !has_grown && now < pace.next_message) {
         pace.unexplained++;
         return false;
     }
-    *most_live = larger(was_calm ? 0 : *most_live, account->stats.live_bytes);
-    pace.pause = was_calm ? FIRST_PAUSE : has_grown ? pace.pause : 2 * pace.pause;
+    *most_live = larger(was_quiet ? 0 : *most_live, live);
+    pace.pause = was_quiet ? FIRST_PAUSE : has_grown ? pace.pause : 2 * pace.pause;
     pace.next_message = now + pace.pause;
     return true;
 }
@@ -45,41 +55,41 @@ struct phrase {
     char text[160];
 };
 
-static struct phrase cause_of(const struct account *account, size_t size)
+static struct phrase cause_of(const struct failure *failure)
 {
     struct phrase phrase = {"No cupool limit was the cause."};
-    if (own_attempt.at_limit && size <= account->memory)
+    if (reclaim_attempt().at_limit && failure->size <= failure->memory)
         snprintf(phrase.text, sizeof phrase.text, "The cause is CUPOOL_%s_LIMIT, which is %s.",
-                 account == &heap.pinned ? "PINNED" : "DEVICE", bytes_text(account->limit).text);
+                 failure->device ? "DEVICE" : "PINNED", bytes_text(failure->limit).text);
     return phrase;
 }
 
-/* Call it unlocked. */
-static struct phrase free_memory_of(enum kind kind, int device, size_t memory)
+/* Call it without the lock. */
+static struct phrase free_memory_of(const struct failure *failure)
 {
+    const struct device *device = failure->device;
     struct current current;
-    size_t free_bytes = kind == KIND_PINNED ? host_memory_read().available
+    size_t free_bytes = !device ? host_memory_read().available
                         : driver_current(&current) == CUDA_SUCCESS
                             ? driver_free_memory(current.handle)
                             : SIZE_MAX;
-    struct cell holder = kind == KIND_PINNED ? cell_of("the host") : cell_of("device %d", device);
+    struct cell holder = device ? cell_of("device %d", device->ordinal) : cell_of("the host");
     struct phrase phrase;
     snprintf(phrase.text, sizeof phrase.text, "%s has %s free of %s", holder.text,
              free_bytes == SIZE_MAX ? "an unknown part" : bytes_text(free_bytes).text,
-             bytes_text(memory).text);
+             bytes_text(failure->memory).text);
     return phrase;
 }
 
-/* The kinds on a device draw on the same memory. */
-static struct phrase live_beside(const struct account *account)
+/* Lists every kind that draws on the same memory. */
+static struct phrase live_beside(const struct failure *failure)
 {
-    const struct device *device;
-    LL_SEARCH_SCALAR(heap.devices, device, ordinal, account->stats.device);
     struct phrase phrase = {"nothing"};
     size_t length = 0;
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        const struct stats *stats = device ? &device->accounts[kind].stats : &account->stats;
-        if (stats->kind == kind && stats->live_count > 0 && length < sizeof phrase.text)
+        const struct stats *stats = counters_of(kind, failure->device);
+        if (stats && stats->device == failure->stats->device && stats->live_count > 0 &&
+            length < sizeof phrase.text)
             length += (size_t)snprintf(
                 phrase.text + length, sizeof phrase.text - length, "%s%s in %zu %s block%s",
                 length > 0 ? " and " : "", bytes_text(stats->live_bytes).text,
@@ -88,39 +98,45 @@ static struct phrase live_beside(const struct account *account)
     return phrase;
 }
 
-/* May unlock. */
-static void explain(const struct account *account, size_t size)
+static void explain_unlocking(const struct failure *failure)
 {
-    lanes_recall();
-    enum kind kind = account->stats.kind;
-    struct phrase live = live_beside(account);
-    struct phrase cause = cause_of(account, size);
+    thread_caches_flush();
+    struct phrase live = live_beside(failure);
     struct phrase since = {""};
     if (pace.unexplained > 0)
         snprintf(since.text, sizeof since.text, " Failures since the last message: %zu.",
                  (size_t)pace.unexplained);
     pace.unexplained = 0;
-    heap_unlock();
+    lock_release();
     int programs_errno = errno;
     message("out of memory for %s of %s memory. Live: %s. cupool gave back %s that was idle, and "
             "%s. %s%s",
-            bytes_text(size).text, kind_name(kind), live.text,
-            bytes_text(own_attempt.reclaimed_bytes).text,
-            free_memory_of(kind, account->stats.device, account->memory).text, cause.text,
-            since.text);
+            bytes_text(failure->size).text, kind_name(failure->stats->kind), live.text,
+            bytes_text(reclaim_attempt().released_bytes).text, free_memory_of(failure).text,
+            cause_of(failure).text, since.text);
     errno = programs_errno;
-    heap_lock();
+    lock_take();
 }
 
 void heap_note_failure(enum kind kind, size_t size, CUresult error)
 {
-    heap_lock();
-    const struct account *account = contexts_current_account(kind);
-    if (account)
-        journal_failure((struct subject){.account = account, .size = size}, error);
-    if (account && error == CUDA_ERROR_OUT_OF_MEMORY && heap.options->oom_message &&
-        is_time_to_explain(account))
-        explain(account, size);
-    own_attempt = (struct attempt){0};
-    heap_unlock();
+    const struct stack *stack = stacks_current();
+    lock_take();
+    const struct device *device = counters_current_device_unlocking(kind);
+    const struct account *account = kind == KIND_ASYNC ? NULL : account_shared(kind, device);
+    struct failure failure = {.size = size,
+                              .device = device,
+                              .stats = counters_of(kind, device),
+                              .memory = device ? device->memory : account_of_host()->memory,
+                              .limit = account ? account->limit : UNLIMITED};
+    if (failure.stats) {
+        struct traced_pool traced = {
+            .kind = kind, .device = failure.stats->device, .memory = failure.memory};
+        trace_failure(&traced, size, stack, error);
+        if (error == CUDA_ERROR_OUT_OF_MEMORY && active_options->oom_message &&
+            is_time_to_explain(&failure))
+            explain_unlocking(&failure);
+    }
+    reclaim_begin_attempt();
+    lock_release();
 }

@@ -1,279 +1,282 @@
-/* Free: waits as the driver's does, unless it is deferred, and keeps the block. When in doubt, the
- * driver decides. */
 #include "heap/free.h"
 
+#include "driver/context.h"
 #include "driver/memory.h"
-#include "heap/async_blocks.h"
-#include "heap/blocks.h"
+#include "external/async_blocks.h"
+#include "external/async_pool.h"
+#include "gpu/captures.h"
 #include "heap/budget.h"
-#include "heap/captures.h"
-#include "heap/check.h"
-#include "heap/contexts.h"
-#include "heap/janitor.h"
-#include "heap/journal.h"
-#include "heap/lanes.h"
-#include "heap/managed.h"
+#include "heap/migration.h"
 #include "heap/reclaim.h"
-#include "heap/shortcut.h"
 #include "heap/slabs.h"
-#include "heap/waiting.h"
+#include "heap/thread_cache.h"
+#include "options/active.h"
+#include "os/debug.h"
+#include "os/exit.h"
+#include "os/lock.h"
 
-/* One of the program's calls to free: cuMemFree, cuMemFreeHost or, with `async`, cuMemFreeAsync. */
-struct request {
-    enum kind kind;
-    async_free *async;
-    CUstream stream;
-    bool waited, deferred;
-    enum manner manner;
-};
-
-static CUresult pass_on(const struct request *request, uintptr_t address)
+/* Makes the program's own call. Call it without the lock. */
+static CUresult pass_on(const struct free_request *request, uintptr_t address)
 {
-    return request->async ? request->async(address, request->stream)
+    return request->async ? request->async(address, request->async_stream)
                           : driver_free(request->kind, address);
 }
 
-static bool wait_for_user(struct context *user, void *pool)
+static CUresult free_in_driver_unlocking(struct block *block, const struct free_request *request,
+                                         enum free_kind kind)
 {
-    if (!captures_unlock_to_wait())
-        return false;
-    CUresult result = fences_sync(&user->fences, user->handle);
-    captures_lock_after_wait();
-    /* Another context that has failed runs nothing more, and its error is not this free's. */
-    return result == CUDA_SUCCESS || user != ((struct pool *)pool)->context;
-}
-
-/* Returns false if only a real free can tell what should happen. May unlock. */
-static bool wait_for_gpu(const struct block *block, const struct request *request)
-{
-    return request->waited || request->deferred || contexts_visit_users(block->pool, wait_for_user);
-}
-
-/* May unlock. */
-static CUresult free_for_real(struct block *block, const struct request *request)
-{
-    struct account *account = block->pool->account;
-    struct pending_free pending;
-    journal_freeing(&pending, subject_of(block), request->manner);
-    index_unlist(block);
-    uint64_t began = heap_unlock_for_driver();
+    struct unfinished_free traced;
+    trace_free_begins(&traced, block_traced(block), request->stack, kind);
+    block_unlist(block);
+    uint64_t began = account_unlock_for_driver();
     CUresult result = pass_on(request, block->address);
-    heap_lock_after_driver(account, began);
+    account_lock_after_driver(block->pool->account, began);
 
-    bool still_live = result != CUDA_SUCCESS && index_list(block);
-    journal_freed(&pending, !still_live);
-    if (still_live) {
-        block->state = LIVE;
-        return result;
-    }
-    account->shortage = excess(account->shortage, size_of(block));
-    stats_count_free(&account->stats, size_asked(block));
-    blocks_delete(block);
+    bool still_live = result != CUDA_SUCCESS && block_list(block);
+    trace_free_ends(&traced, !still_live);
+    block_move(block, still_live ? BLOCK_LIVE : BLOCK_GONE);
     return result;
 }
 
-static bool worth_keeping(const struct block *block)
+/* Another process may still be reading an exported block, or pages from before a fork. */
+static bool may_poison(const struct block *block)
 {
-    return !block->single_use && heap.squeezing == 0 && budget_allows_idle(block);
+    return block->pool->policy.checked && !(block->intents & 1U << INTENT_ALTER) &&
+           slabs_allow_reuse(block);
 }
 
-/* May unlock. */
-static void keep(struct block *block, bool deferred)
+static void keep_unlocking(struct block *block, const struct stack *stack, enum free_order order,
+                           struct reuse_condition reuse)
 {
     struct pool *pool = block->pool;
-    uint64_t fence = deferred ? fences_next(&pool->context->fences) : 0;
-    if (lanes_lend(block, fence))
+    size_t size = block->size;
+    bool on_stream = order == ORDER_ASYNC_CALL || order == ORDER_STREAM;
+    if (!on_stream && thread_cache_adopt(block, reuse))
         return;
-    check_poison(block);
-    stats_count_free(&pool->account->stats, size_asked(block));
-    journal_free(subject_of(block), MANNER_PLAIN);
-    if (deferred) {
-        waiting_add(block, fence);
-        waiting_after_free(pool, size_of(block));
-        return;
-    }
-    struct block *spent = blocks_put(block);
-    if (spent)
-        reclaim_block(spent);
+    if (reuse.fence == 0 && may_poison(block))
+        check_poison_unlocking(block->address);
+    if (tracing)
+        trace_free(block_traced(block), stack, on_stream ? FREE_KIND_ON_STREAM : FREE_KIND_PLAIN);
+    struct block *retired_slab = reuse_when(block, reuse);
+    if (retired_slab)
+        reclaim_block_unlocking(retired_slab);
+    if (order == ORDER_DEFERRED)
+        pending_throttle_unlocking(pool, size);
 }
 
-/* May unlock. */
-static CUresult free_whole(struct block *block, struct request *request)
+static bool is_worth_keeping(const struct block *block)
 {
-    bool moved = managed_take_back(block);
-    if (!request->async && (moved || captures_active()))
-        request->manner = MANNER_NOT_REUSABLE;
-    /* Asked twice, because the answer may change during the wait. */
-    if (request->async || !worth_keeping(block) || !wait_for_gpu(block, request) ||
-        !worth_keeping(block))
-        return free_for_real(block, request);
-    keep(block, request->deferred);
+    const struct account *account = block->pool->account;
+    return !block->single_use && !budget_caching_is_suspended() &&
+           (!block_shares_chunk(block) || budget_allows_fragmentation(account, block->size));
+}
+
+/* For a block that the program's call could be passed on for. */
+static CUresult keep_or_pass_on_unlocking(struct block *block, const struct free_request *request,
+                                          enum free_order order)
+{
+    bool migrated = migration_is_likely(block);
+    if (request->async && RULE(an_async_free_goes_to_the_driver))
+        return free_in_driver_unlocking(block, request, FREE_KIND_ON_STREAM);
+    if (migrated)
+        block_set_single_use(block);
+
+    /* A replay can see neither cause, so the trace tells it. */
+    enum free_kind kind = migrated || captures_active() ? FREE_KIND_NOT_REUSABLE : FREE_KIND_PLAIN;
+    struct reuse_condition reuse;
+    if (!is_worth_keeping(block) ||
+        reuse_condition_unlocking(block, order, NULL, &reuse) != CUDA_SUCCESS)
+        return free_in_driver_unlocking(block, request, kind);
+    /* The answer may have changed during the wait. */
+    if (order == ORDER_WAIT && !is_worth_keeping(block))
+        return free_in_driver_unlocking(block, request, kind);
+    keep_unlocking(block, request->stack, order, reuse);
     return CUDA_SUCCESS;
 }
 
-/* For a block that the driver can't be given: a piece, or an upstream's. May unlock. */
-static CUresult free_piece(struct block *piece, const struct request *request)
+/* The error that the driver would give this cuMemFreeAsync, for the state of its context or its
+ * stream. To get the driver's own code, it frees an address that the driver has never had. */
+static CUresult try_async_call_unlocking(const struct free_request *request)
 {
-    if (!wait_for_gpu(piece, request)) {
-        uint64_t began = heap_unlock_for_driver();
-        CUresult result = driver_free_decoy(piece->pool->context->handle);
-        heap_lock_after_driver(piece->pool->account, began);
-        if (result != CUDA_SUCCESS) {
-            piece->state = LIVE;
-            return result;
-        }
-    }
-    keep(piece, request->deferred);
-    return CUDA_SUCCESS;
-}
-
-/* A fence covers the stream's work with all the rest. Where the driver would refuse the free, it is
- * asked to refuse another. May unlock. */
-static CUresult free_piece_async(struct block *piece, const struct request *request)
-{
-    heap_unlock();
-    bool allowed = driver_current_key() != 0 && driver_capture_has_ended(request->stream);
+    lock_release();
+    bool allowed = driver_current_key() != 0 && driver_capture_has_ended(request->async_stream);
     CUresult result = allowed ? CUDA_SUCCESS : pass_on(request, DRIVER_FOREIGN_ADDRESS);
-    heap_lock();
-    if (result != CUDA_SUCCESS) {
-        piece->state = LIVE;
-        return result;
-    }
-    if (!contexts_is_only_user(piece->pool))
-        return free_piece(piece, request);
-    stats_count_free(&piece->pool->account->stats, size_asked(piece));
-    journal_free(subject_of(piece), MANNER_ON_STREAM);
-    waiting_add(piece, fences_next(&piece->pool->context->fences));
-    return CUDA_SUCCESS;
+    lock_take();
+    return result;
 }
 
-/* The block that this call may free, or NULL. May unlock. */
-static struct block *live_block_at(uintptr_t address, enum kind kind)
+/* Has the driver free a block made for the purpose, which waits and fails as a real free would. */
+static CUresult free_decoy_unlocking(const struct pool *pool)
 {
-    struct block *block;
-    while ((block = index_at(&heap.index, address)) &&
-           (block->state == LENT || block->pool->context->closing))
-        if (block->state == LENT)
-            lanes_recall();
-        else
-            heap_wait();
-    bool same_kind = block && (block->pool->kind == KIND_PINNED) == (kind == KIND_PINNED);
-    return same_kind && block->state == LIVE && !block->pool->is_private ? block : NULL;
+    CUcontext context = pool->context->handle;
+    uint64_t began = account_unlock_for_driver();
+    CUresult result =
+        RULE(a_decoy_stands_in_for_a_free) ? driver_free_decoy(context) : CUDA_SUCCESS;
+    account_lock_after_driver(pool->account, began);
+    return result;
+}
+
+/* For a free that the driver can't make: of a sub-block or an upstream's, or on a resource's
+ * stream. */
+static CUresult keep_or_fail_unlocking(struct block *block, const struct free_request *request,
+                                       enum free_order order)
+{
+    struct reuse_condition reuse = REUSE_AT_ONCE;
+    CUresult result = request->async ? try_async_call_unlocking(request) : CUDA_SUCCESS;
+    if (result == CUDA_SUCCESS)
+        result = reuse_condition_unlocking(block, order, request->stream, &reuse);
+    if (result == CUDA_ERROR_NOT_READY && order == ORDER_WAIT)
+        result = free_decoy_unlocking(block->pool);
+    if (result == CUDA_SUCCESS)
+        keep_unlocking(block, request->stack, order, reuse);
+    else
+        block_move(block, BLOCK_LIVE);
+    return result;
+}
+
+/* The guard can be read only after the wait. Returns the order that is left. */
+static enum free_order wait_and_check_unlocking(struct block *block,
+                                                const struct free_request *request,
+                                                enum free_order order)
+{
+    if (!request->async &&
+        reuse_condition_unlocking(block, order, NULL, &REUSE_AT_ONCE) == CUDA_SUCCESS)
+        order = ORDER_WAITED;
+    /* Once the driver has shut down, pinned pages may be gone. */
+    if (order == ORDER_WAITED || !exit_has_begun())
+        check_free_unlocking(block->address, request->stack);
+    return order;
 }
 
 static bool has_blocks_due(const struct pool *pool)
 {
-    return pool->context->overdue || budget_has_surplus(pool->account) ||
-           budget_is_stranding(pool->account);
+    return (pool->context->has_overdue_memory && RULE(a_free_releases_what_is_overdue)) ||
+           budget_has_surplus(pool->account) || !budget_allows_fragmentation(pool->account, 0);
 }
 
-/* Releasing waits for the GPU, which undoes a deferred free. Waiting blocks may be in use again in
- * a moment, so they alone are a reason only if memory is short, or if they keep too many chunks
- * open. */
-static bool worth_a_wait(const struct pool *pool)
+/* To release a block waits for the GPU, which undoes a deferred free. Pending blocks may be in use
+ * again in a moment, so they alone are a reason only if memory is short, or if they keep too many
+ * chunks open. */
+static bool is_worth_a_wait(const struct pool *pool)
 {
-    return pool->context->overdue || budget_is_pressed(pool->account) || reclaim_due(pool) ||
-           (pool->waiting_in_chunks > 0 && budget_is_stranding(pool->account));
+    return pool->context->has_overdue_memory || budget_is_urgent(pool->account) ||
+           reclaim_due(pool) ||
+           (pool->blocks.pending_in_chunks > 0 && RULE(pending_blocks_fragment_too) &&
+            !budget_allows_fragmentation(pool->account, 0));
 }
 
-/* May unlock. */
-static void release_what_is_due(struct pool *pool, bool deferred)
+static void release_what_is_due_unlocking(struct pool *pool, bool has_waited)
 {
-    lanes_recall();
-    if (has_blocks_due(pool) && (!deferred || (worth_a_wait(pool) && waiting_drain(pool->context))))
-        reclaim_after_wait(pool);
+    if (!has_blocks_due(pool))
+        return;
+    /* Cached blocks count as spare even if they are live, so that may have been a false alarm. */
+    thread_caches_flush();
+    if (has_blocks_due(pool) &&
+        (has_waited || (is_worth_a_wait(pool) && pending_drain_unlocking(pool->context))))
+        reclaim_after_wait_unlocking(pool);
 }
 
-static bool may_defer(const struct block *block)
-{
-    return !captures_active() && heap.squeezing == 0 && contexts_is_only_user(block->pool) &&
-           (block->role != PIECE || slabs_may_reuse(block));
-}
-
-static CUresult unlock_and_free_other(uintptr_t address, const struct request *request)
-{
-    struct async_block async = async_blocks_take(address);
-    struct pending_free pending;
-    pending.begun = false;
-    if (async.size > 0)
-        journal_freeing(&pending, (struct subject){async.account, NULL, address, async.size},
-                        request->manner);
-    /* The driver would accept an idle block or a slab, which to the program are not there. */
-    uintptr_t shown = async.size == 0 && index_around(address) ? DRIVER_FOREIGN_ADDRESS : address;
-    heap_unlock();
-    CUresult result = pass_on(request, shown);
-    if (result == CUDA_SUCCESS && !pending.begun)
-        return result;
-
-    heap_lock();
-    journal_freed(&pending, result == CUDA_SUCCESS);
-    if (async.size > 0 && result != CUDA_SUCCESS)
-        async_blocks_put_back(address, async);
-    else if (result == CUDA_ERROR_INVALID_VALUE)
-        check_refused_free(address, request->kind);
-    heap_unlock();
-    return result;
-}
-
-/* May unlock. */
-static CUresult free_block(struct block *block, struct request *request)
+CUresult free_block_unlocking(struct block *block, const struct free_request *request)
 {
     struct pool *pool = block->pool;
     uintptr_t address = block->address;
-    block->state = FREEING;
-    request->deferred = request->deferred && may_defer(block);
-    if (is_checked(pool)) {
-        request->waited = !request->async && wait_for_gpu(block, request);
-        /* Once the driver has shut down, pinned pages may be gone. */
-        if (request->waited || !heap.exiting)
-            check_guard(block);
-    }
-    CUresult result = block->role == WHOLE && !pool->upstream ? free_whole(block, request)
-                      : request->async                        ? free_piece_async(block, request)
-                                                              : free_piece(block, request);
-    if (result != CUDA_SUCCESS)
-        check_failed_free(pool, address);
-    if (result == CUDA_SUCCESS && !request->async && has_blocks_due(pool))
-        release_what_is_due(pool, request->deferred);
+    block_move(block, BLOCK_FREEING);
+    enum free_order order = reuse_order_for(block, request->order);
+    if (pool->policy.checked)
+        order = wait_and_check_unlocking(block, request, order);
+
+    bool driver_could_free = block->role == ROLE_WHOLE &&
+                             pool->policy.backing != BACKING_UPSTREAM && order != ORDER_STREAM;
+    CUresult result = driver_could_free ? keep_or_pass_on_unlocking(block, request, order)
+                                        : keep_or_fail_unlocking(block, request, order);
+
+    if (result != CUDA_SUCCESS && pool->policy.checked)
+        check_failed_free_unlocking(address);
+    /* A free on a stream must not wait, so it releases nothing. */
+    if (result == CUDA_SUCCESS && !request->async && !request->stream)
+        release_what_is_due_unlocking(pool, order != ORDER_DEFERRED);
+    scavenger_start_unlocking();
     return result;
 }
 
-CUresult free_private(struct block *block)
+/* The block that the program's call may free, or NULL. */
+static struct block *live_block_at_unlocking(uintptr_t address, enum kind kind)
 {
-    return free_block(block, &(struct request){.kind = block->pool->kind});
+    struct block *block;
+    while ((block = index_at(index_shared(), address)) &&
+           (block->state == BLOCK_CACHED || block->pool->context->closing))
+        if (block->state == BLOCK_CACHED)
+            thread_caches_flush();
+        else
+            lock_wait_unlocking();
+    if (!block || block->state != BLOCK_LIVE)
+        return NULL;
+    const struct pool_policy *policy = &block->pool->policy;
+    return policy->serves_program && kinds_share_a_free(policy->kind, kind) ? block : NULL;
 }
 
-static CUresult free_address(uintptr_t address, struct request *request)
+/* For an address that is no live block of the heap's: a stream-ordered block, or a mistake. */
+static CUresult unlock_and_free_other(uintptr_t address, const struct free_request *request)
 {
-    heap_lock();
-    struct block *block = live_block_at(address, request->kind);
+    struct async_block async = async_blocks_take(address);
+    struct unfinished_free traced = {.traced = false};
+    if (async.size > 0 && tracing) {
+        struct traced_pool pool = async_pool_traced(async.device);
+        trace_free_begins(&traced, (struct traced_block){&pool, address, async.size},
+                          request->stack, request->async ? FREE_KIND_ON_STREAM : FREE_KIND_PLAIN);
+    }
+    /* The driver would accept an idle block or a slab, which to the program are not there. */
+    bool is_hidden = async.size == 0 && index_overlapping(index_shared(), address, 1) &&
+                     RULE(idle_blocks_can_not_be_freed);
+    lock_release();
+    CUresult result = pass_on(request, is_hidden ? DRIVER_FOREIGN_ADDRESS : address);
+    if (result == CUDA_SUCCESS && !traced.traced)
+        return result;
+
+    lock_take();
+    trace_free_ends(&traced, result == CUDA_SUCCESS);
+    if (async.size > 0 && result != CUDA_SUCCESS)
+        async_blocks_put_back(address, async);
+    else if (result == CUDA_ERROR_INVALID_VALUE && active_options->check)
+        check_refused_free_unlocking(address, request->kind, request->stack);
+    lock_release();
+    return result;
+}
+
+static CUresult free_address(uintptr_t address, const struct free_request *request)
+{
+    lock_take();
+    struct block *block = live_block_at_unlocking(address, request->kind);
     if (!block)
         return unlock_and_free_other(address, request);
 
     struct context *context = block->pool->context;
-    contexts_enter(context);
-    CUresult result = free_block(block, request);
-    contexts_leave(context);
-    janitor_start();
-    heap_unlock();
+    context_enter(context);
+    CUresult result = free_block_unlocking(block, request);
+    context_leave(context);
+    lock_release();
     return result;
 }
 
 CUresult heap_free(enum kind kind, uintptr_t address)
 {
-    enum shortcut shortcut = shortcut_free(kind, address);
-    if (shortcut == SHORTCUT_TAKEN)
+    enum cache_result cached = thread_cache_free(kind, address);
+    if (cached == CACHE_SERVED)
         return CUDA_SUCCESS;
-    return free_address(address, &(struct request){.kind = kind,
-                                                   .waited = shortcut == SHORTCUT_WAITED,
-                                                   .deferred = heap.deferring &&
-                                                               driver_may_free() == CUDA_SUCCESS});
+    /* A free that the driver would refuse isn't deferred, so that it fails. */
+    bool defers = active_options->free == FREE_DEFERRED && driver_may_free() == CUDA_SUCCESS;
+    enum free_order order = defers                   ? ORDER_DEFERRED
+                            : cached == CACHE_WAITED ? ORDER_WAITED
+                                                     : ORDER_WAIT;
+    return free_address(
+        address, &(struct free_request){.order = order, .kind = kind, .stack = stacks_current()});
 }
 
 CUresult heap_free_async(uintptr_t address, CUstream stream, async_free *real)
 {
-    return free_address(address, &(struct request){.kind = KIND_DEVICE,
-                                                   .async = real,
-                                                   .stream = stream,
-                                                   .manner = MANNER_ON_STREAM});
+    return free_address(address, &(struct free_request){.order = ORDER_ASYNC_CALL,
+                                                        .kind = KIND_DEVICE,
+                                                        .stack = stacks_current(),
+                                                        .async = real,
+                                                        .async_stream = stream});
 }

@@ -1,7 +1,22 @@
-/* What a private pool shares of the way that the program's frees are served. */
+/* Free, for the program's own calls and for resources. It keeps the block in its pool, to be reused
+ * as reuse.h says. When in doubt, it passes the call on and lets the driver decide. */
 #pragma once
 
-#include "heap/state.h"
+#include "heap/heap.h"
+#include "heap/reuse.h"
 
-/* Frees a live block of an entered context, and waits as the driver would. May unlock. */
-CUresult free_private(struct block *block);
+struct free_request {
+    enum free_order order;     /* the one that it wants */
+    enum kind kind;            /* tells cuMemFree from cuMemFreeHost */
+    const struct stack *stack; /* or NULL */
+
+    /* With ORDER_ASYNC_CALL: the program's call. */
+    async_free *async;
+    CUstream async_stream;
+
+    /* With ORDER_STREAM. */
+    const struct stream *stream;
+};
+
+/* Frees a live block, which stays live if this fails. Its context is entered. */
+CUresult free_block_unlocking(struct block *block, const struct free_request *request);

@@ -1,9 +1,13 @@
 #include "heap/index.h"
 
-#include "heap/keyed.h"
+#include "heap/block.h"
+#include "os/debug.h"
+#include "os/fork.h"
+#include "os/lock.h"
 #include "os/units.h"
 
-#include <search.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* It has 512 blocks at most, which bounds the time to shift them. */
 #define REGION (256 * KIB)
@@ -14,50 +18,27 @@ struct start {
 };
 
 struct region {
-    struct keyed key;
     struct start *starts;
     unsigned count, capacity;
 };
 
-/* Ranges that overlap compare equal. */
-static int compare_ranges(const void *left, const void *right)
+static RESET_IN_CHILD struct index shared;
+
+struct index *index_shared(void)
 {
-    const struct block *a = left;
-    const struct block *b = right;
-    if (a->address < b->address)
-        return b->address - a->address >= size_of(a) ? -1 : 0;
-    return a->address - b->address >= size_of(b) ? 1 : 0;
+    ASSERT(lock_is_held());
+    return &shared;
 }
 
-static bool belongs_in_tree(const struct block *block)
+static bool is_large(const struct block *block)
 {
-    return block->role == SLAB ||
-           (block->role == WHOLE && block->address % REGION + size_of(block) > REGION);
+    return block->role == ROLE_SLAB ||
+           (block->role == ROLE_WHOLE && block->address % REGION + block->size > REGION);
 }
 
 static struct region *region_of(const struct index *index, uintptr_t address)
 {
-    return keyed_find(index->regions, address - address % REGION);
-}
-
-static struct region *add_region(struct index *index, uintptr_t address)
-{
-    return keyed_add(&index->regions, address - address % REGION, sizeof(struct region));
-}
-
-static void drop_region(struct index *index, struct region *region)
-{
-    free(region->starts);
-    keyed_drop(&index->regions, &region->key);
-}
-
-/* The region that emptied last stays, so that a lone block can come and go with no malloc. */
-static void note_empty(struct index *index, struct region *region)
-{
-    struct region *previous = index->last_emptied;
-    index->last_emptied = region;
-    if (previous && previous != region && previous->count == 0)
-        drop_region(index, previous);
+    return address_map_find(&index->regions, address / REGION);
 }
 
 /* How many of the region's blocks start at or below the address. */
@@ -87,10 +68,10 @@ static bool make_room(struct region *region)
     return starts != NULL;
 }
 
-static bool add_start(struct block *block)
+static bool add_start(struct index *index, struct block *block)
 {
-    struct region *region = region_of(block->pool->index, block->address);
-    region = region ? region : add_region(block->pool->index, block->address);
+    struct region *region =
+        address_map_add(&index->regions, block->address / REGION, sizeof *region);
     if (!region || !make_room(region))
         return false;
     unsigned rank = rank_of(region, block->address);
@@ -100,9 +81,20 @@ static bool add_start(struct block *block)
     return true;
 }
 
-static void remove_start(const struct block *block)
+/* The region that emptied last stays, so that a lone block can come and go with no malloc. */
+static void note_emptied(struct index *index, uintptr_t number)
 {
-    struct region *region = region_of(block->pool->index, block->address);
+    struct region *previous = address_map_find(&index->regions, index->last_emptied);
+    if (previous && previous->count == 0 && index->last_emptied != number) {
+        free(previous->starts);
+        address_map_remove(&index->regions, index->last_emptied);
+    }
+    index->last_emptied = number;
+}
+
+static void remove_start(struct index *index, const struct block *block)
+{
+    struct region *region = region_of(index, block->address);
     unsigned rank = rank_of(region, block->address) - 1;
     /* For a moment, a block of a context that is going may share its address with a new one. */
     while (region->starts[rank].block != block)
@@ -110,26 +102,27 @@ static void remove_start(const struct block *block)
     struct start *start = &region->starts[rank];
     memmove(start, start + 1, (--region->count - rank) * sizeof *start);
     if (region->count == 0)
-        note_empty(block->pool->index, region);
+        note_emptied(index, block->address / REGION);
 }
 
-bool index_list(struct block *block)
+bool index_add(struct index *index, struct block *block)
 {
-    if (belongs_in_tree(block) && !tsearch(block, &block->pool->index->by_range, compare_ranges))
+    struct range range = {block->address, block->address + block->size};
+    if (is_large(block) && !range_map_add(&index->large, range, block))
         return false;
-    if (block->role == SLAB || add_start(block))
+    if (block->role == ROLE_SLAB || add_start(index, block))
         return true;
-    if (belongs_in_tree(block))
-        tdelete(block, &block->pool->index->by_range, compare_ranges);
+    if (is_large(block))
+        range_map_remove(&index->large, block->address);
     return false;
 }
 
-void index_unlist(struct block *block)
+void index_remove(struct index *index, const struct block *block)
 {
-    if (belongs_in_tree(block))
-        tdelete(block, &block->pool->index->by_range, compare_ranges);
-    if (block->role != SLAB)
-        remove_start(block);
+    if (is_large(block))
+        range_map_remove(&index->large, block->address);
+    if (block->role != ROLE_SLAB)
+        remove_start(index, block);
 }
 
 /* The last block in the region of `address` that starts at or below `highest`, or NULL. */
@@ -148,26 +141,17 @@ struct block *index_at(const struct index *index, uintptr_t address)
 
 struct block *index_overlapping(const struct index *index, uintptr_t address, size_t size)
 {
-    struct block range = {.address = address, .entry.item.size = size};
-    struct block **node = tfind(&range, &index->by_range, compare_ranges);
-    if (node)
-        return *node;
-    struct block *block = last_block(index, address, address + size - 1);
-    return block && block->role == WHOLE && compare_ranges(block, &range) == 0 ? block : NULL;
-}
-
-void index_visit(const struct index *index, void (*visit)(struct block *block, void *argument),
-                 void *argument)
-{
-    /* A region may go meanwhile, but never the one that the walk is in. */
-    for (struct region *region = (struct region *)index->regions; region;
-         region = region->key.hh.next)
-        for (unsigned rank = region->count; rank > 0; rank--)
-            visit(region->starts[rank - 1].block, argument);
+    struct block *block = range_map_find(&index->large, (struct range){address, address + size});
+    if (block)
+        return block;
+    block = last_block(index, address, address + size - 1);
+    return block && block->role == ROLE_WHOLE && block->address + block->size > address ? block
+                                                                                        : NULL;
 }
 
 void index_close(struct index *index)
 {
-    while (index->regions)
-        drop_region(index, (struct region *)index->regions);
+    for (struct region *region = NULL; (region = address_map_next(&index->regions, region));)
+        free(region->starts);
+    address_map_clear(&index->regions);
 }

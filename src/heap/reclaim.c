@@ -1,19 +1,37 @@
 #include "heap/reclaim.h"
 
 #include "driver/memory.h"
-#include "driver/registered.h"
-#include "heap/async_pool.h"
-#include "heap/blocks.h"
+#include "external/async_pool.h"
+#include "heap/backing.h"
 #include "heap/budget.h"
-#include "heap/check.h"
-#include "heap/contexts.h"
-#include "heap/journal.h"
-#include "heap/lanes.h"
+#include "heap/clock.h"
 #include "heap/slabs.h"
-#include "heap/waiting.h"
+#include "heap/thread_cache.h"
+#include "options/active.h"
+#include "os/debug.h"
+#include "os/fork.h"
+#include "os/lock.h"
 #include "trace/nvtx.h"
 
-_Thread_local struct attempt own_attempt;
+static _Thread_local struct attempt attempt;
+
+/* Blocks on their way back to the driver, whose memory a flush has to wait for. */
+static RESET_IN_CHILD unsigned releasing_to_driver;
+
+struct attempt reclaim_attempt(void)
+{
+    return attempt;
+}
+
+void reclaim_begin_attempt(void)
+{
+    attempt = (struct attempt){0};
+}
+
+static bool has_upstream(const struct pool *pool)
+{
+    return pool->policy.backing == BACKING_UPSTREAM;
+}
 
 static bool covers(struct scope scope, const struct pool *pool)
 {
@@ -21,202 +39,189 @@ static bool covers(struct scope scope, const struct pool *pool)
     /* A closing context can't be entered, but a thread that names it is already inside. */
     return (scope.context ? scope.context == context : !context->closing) &&
            (!scope.device || scope.device == context->device) &&
-           (scope.account ? scope.account == pool->account : !pool->upstream);
+           (scope.account ? scope.account == pool->account : !has_upstream(pool));
 }
 
 struct block *reclaim_choose(struct scope scope)
 {
+    uint64_t now = blocks_idle_sequence();
     struct cache_entry *worst = NULL;
-    const struct context *context;
-    const struct pool *pool;
-    LL_FOREACH (heap.contexts, context) {
-        LL_FOREACH (context->pools, pool) {
-            struct cache_entry *entry =
-                covers(scope, pool) ? cache_costliest(&pool->cache, heap.turn) : NULL;
-            if (entry && (!worst || cache_cost(entry, heap.turn) > cache_cost(worst, heap.turn)))
-                worst = entry;
-        }
+    FOR_EACH_POOL (pool, scope.context) {
+        struct cache_entry *entry =
+            covers(scope, pool) ? cache_costliest(&pool->blocks.idle, now) : NULL;
+        if (entry && (!worst || cache_cost(entry, now) > cache_cost(worst, now)))
+            worst = entry;
     }
     return (struct block *)worst;
 }
 
-struct block *reclaim_due(const struct pool *pool)
-{
-    if (pool->cache.idle_bytes == 0)
-        return NULL;
-    if (budget_has_surplus(pool->account))
-        return reclaim_choose((struct scope){.context = pool->context, .account = pool->account});
-    struct cache_entry *oldest = cache_oldest(&pool->cache, DRIVER_CHUNK);
-    if (oldest && budget_is_stranding(pool->account))
-        return (struct block *)oldest;
-    oldest = cache_oldest(&pool->cache, SIZE_MAX);
-    bool decayed = heap_now() - oldest->idle_since >= heap.options->decay;
-    return decayed ? (struct block *)oldest : NULL;
-}
-
-void reclaim_memory(const struct pool *pool, bool registered, uintptr_t address, size_t size)
-{
-    nvtx_begin("release: %s, %zu bytes", kind_name(pool->kind), size);
-    if (pool->upstream)
-        pool->upstream->deallocate(pool->upstream->self, address, size);
-    else if (registered)
-        driver_unregister(pool->context->handle, address, size);
-    else
-        driver_release(pool->context->handle, pool->kind, address);
-    nvtx_end();
-}
-
-void reclaim_block(struct block *block)
-{
-    struct pool *pool = block->pool;
-    blocks_remove_idle(block);
-    index_unlist(block);
-    pool->account->shortage = excess(pool->account->shortage, size_of(block));
-    contexts_enter(pool->context);
-    /* An upstream may come back into the heap, and must not wait there for itself. So only its own
-     * pool waits for it. */
-    unsigned *releasing = pool->upstream ? &pool->account->releasing_upstream : &heap.releasing;
-    ++*releasing;
-    own_attempt.reclaimed_bytes += size_of(block);
-    check_release(block);
-
-    uint64_t began = heap_unlock_for_driver();
-    /* If this fails, so has the context. The driver's memory goes when that does. */
-    reclaim_memory(pool, block->registered, block->address, size_of(block));
-    heap_lock_after_driver(pool->account, began);
-
-    blocks_delete(block);
-    if (--*releasing == 0)
-        heap_notify();
-    contexts_leave(pool->context);
-}
-
-void reclaim_after_wait(const struct pool *freed)
-{
-    /* Every device can reach the other kinds, and a free of device memory hasn't waited for all. */
-    bool device_only = freed->kind == KIND_DEVICE && heap.devices->next;
-    freed->context->overdue = false;
-    const struct pool *pool;
-    LL_FOREACH (freed->context->pools, pool) {
-        struct block *block;
-        while ((pool == freed || (!device_only && !pool->upstream)) && (block = reclaim_due(pool)))
-            reclaim_block(block);
-    }
-}
-
 /* Ends the visit once it has drained something. */
-static bool drain_if_waiting(struct context *context, void *scope)
+static bool drain_if_pending_unlocking(struct context *context, void *scope)
 {
-    const struct pool *pool;
-    LL_FOREACH (context->pools, pool)
-        if (pool->waiting && covers(*(struct scope *)scope, pool))
-            return !waiting_drain(context);
+    FOR_EACH_POOL (pool, context)
+        if (pool->blocks.pending && covers(*(struct scope *)scope, pool))
+            return !pending_drain_unlocking(context);
     return true;
 }
 
-struct block *reclaim_find(struct scope scope)
+struct block *reclaim_find_unlocking(struct scope scope)
 {
     for (;;) {
-        lanes_recall();
+        if (RULE(a_flush_includes_thread_caches))
+            thread_caches_flush();
         struct block *block = reclaim_choose(scope);
-        if (block || contexts_visit(drain_if_waiting, &scope))
+        if (block || contexts_visit_unlocking(drain_if_pending_unlocking, &scope))
             return block;
     }
 }
 
-/* One step towards a scope with nothing idle or on its way out. Returns false once there. */
-static bool reclaim_more(struct scope scope)
+struct block *reclaim_due(const struct pool *pool)
 {
-    struct block *block = reclaim_find(scope);
+    const struct cache *idle = &pool->blocks.idle;
+    if (idle->idle_bytes == 0)
+        return NULL;
+    if (budget_has_surplus(pool->account))
+        return reclaim_choose((struct scope){.context = pool->context, .account = pool->account});
+    struct cache_entry *oldest = cache_oldest(idle, DRIVER_CHUNK);
+    if (oldest && !budget_allows_fragmentation(pool->account, 0))
+        return (struct block *)oldest;
+    oldest = cache_oldest(idle, SIZE_MAX);
+    bool decayed = clock_now() - oldest->idle_since >= active_options->decay;
+    return decayed ? (struct block *)oldest : NULL;
+}
+
+void reclaim_block_unlocking(struct block *block)
+{
+    struct pool *pool = block->pool;
+    context_enter(pool->context);
+    block_move(block, BLOCK_RELEASING);
+    attempt.released_bytes += block->size;
+    /* An upstream may come back into the heap, and must not wait there for itself. */
+    releasing_to_driver += !has_upstream(pool);
+
+    if (pool->policy.checked)
+        check_release_unlocking(block_checked(block));
+    backing_release_unlocking(pool, backing_of(block));
+
+    releasing_to_driver -= !has_upstream(pool);
+    block_move(block, BLOCK_GONE);
+    lock_notify();
+    context_leave(pool->context);
+}
+
+void reclaim_after_wait_unlocking(const struct pool *freed)
+{
+    /* Other pools may be in reach of devices that this free hasn't waited for. */
+    bool waited_for_all = freed->policy.host_access || !devices_are_several();
+    context_set_overdue(freed->context, false);
+    FOR_EACH_POOL (pool, freed->context) {
+        struct block *block;
+        while ((pool == freed || (waited_for_all && !has_upstream(pool))) &&
+               (block = reclaim_due(pool)))
+            reclaim_block_unlocking(block);
+    }
+}
+
+/* One step towards a scope with nothing spare or on its way out. Returns false once there. */
+static bool reclaim_more_unlocking(struct scope scope)
+{
+    struct block *block = reclaim_find_unlocking(scope);
     if (block)
-        reclaim_block(block);
-    else if (heap.releasing > 0 || (scope.account && scope.account->releasing_upstream > 0))
-        heap_wait();
+        reclaim_block_unlocking(block);
+    else if (releasing_to_driver > 0 ||
+             (scope.account && scope.account->bytes.in_state[BLOCK_RELEASING] > 0))
+        lock_wait_unlocking();
     else
-        return false;
+        return scope.account && slabs_give_up_initial(scope.account);
     return true;
 }
 
-bool reclaim_room(const struct account *account, size_t size)
+bool reclaim_room_unlocking(const struct account *account, size_t size)
 {
-    while (!budget_has_room(account, size))
-        if (!reclaim_more((struct scope){.account = account}) && !slabs_give_up_kept(account))
-            return false;
-    return true;
+    while (!budget_has_room(account, size) &&
+           reclaim_more_unlocking((struct scope){.account = account}))
+        continue;
+    attempt.at_limit = !budget_has_room(account, size);
+    return !attempt.at_limit;
 }
 
-/* Begins the range of a flush, or with NULL ends it. May unlock. */
-static void mark_flush(const char *what)
+/* Begins a profiler's range for a flush, or with NULL ends it. */
+static void show_flush_unlocking(const char *what)
 {
     if (!nvtx_is_on())
         return;
-    heap_unlock();
+    lock_release();
     if (what)
         nvtx_begin("flush: %s", what);
     else
         nvtx_end();
-    heap_lock();
+    lock_take();
 }
 
-void reclaim_account(const struct account *account)
+void reclaim_account_unlocking(const struct account *account)
 {
-    mark_flush(kind_name(account->stats.kind));
-    while (reclaim_more((struct scope){.account = account}) || slabs_give_up_kept(account))
+    show_flush_unlocking(kind_name(account->stats.kind));
+    while (reclaim_more_unlocking((struct scope){.account = account}))
         continue;
-    mark_flush(NULL);
+    show_flush_unlocking(NULL);
 }
 
-void reclaim_squeeze(struct device *device)
+void reclaim_trim_unlocking(struct account *account)
 {
-    heap.squeezing++;
-    mark_flush("all kinds");
-    while (reclaim_more((struct scope){.device = device}))
+    reclaim_account_unlocking(account);
+    account_set_initial_tried(account, account->initial_slab != NULL);
+}
+
+void reclaim_all_and_suspend_unlocking(const struct device *device)
+{
+    budget_suspend_caching();
+    show_flush_unlocking("all kinds");
+    while (reclaim_more_unlocking((struct scope){.device = device}))
         continue;
-    const struct device *each;
-    LL_FOREACH (heap.devices, each)
-        if ((!device || each == device) && each->accounts[KIND_DEVICE].initial_slab)
-            reclaim_account(&each->accounts[KIND_DEVICE]);
-    async_pool_flush(device);
-    mark_flush(NULL);
+    FOR_EACH_DEVICE (each) {
+        const struct account *account = account_shared(KIND_DEVICE, each);
+        if ((!device || each == device) && account && account->initial_slab)
+            reclaim_account_unlocking(account);
+    }
+    if (RULE(a_flush_includes_the_async_pool))
+        attempt.released_bytes += async_pool_flush_unlocking(device);
+    show_flush_unlocking(NULL);
 }
 
-void reclaim_unsqueeze(void)
+/* For a whole block or a slab. */
+static void forget(struct block *block)
 {
-    heap.squeezing--;
+    if (block->role == ROLE_SLAB && block->state == BLOCK_LIVE)
+        slab_forget_sub_blocks(block);
+    backing_forget(backing_of(block));
+    block_move(block, BLOCK_LOST);
 }
 
-void heap_squeeze(void)
+/* Either their context is going this moment, or a library that bypasses the hooks has freed them.
+ */
+void reclaim_forget_overlapping(const struct pool *pool, uintptr_t address, size_t size)
 {
-    heap_lock();
-    own_attempt = (struct attempt){0};
-    journal_flush(FLUSH_OUT_OF_MEMORY, NULL);
-    reclaim_squeeze(NULL);
-    heap_unlock();
+    for (struct block *stale; (stale = index_overlapping(pool->index, address, size));) {
+        thread_caches_flush();
+        forget(stale);
+    }
 }
 
-void heap_unsqueeze(void)
+/* Any whole block or slab, but one that another thread is giving to the driver; or NULL. */
+static struct block *any_held(const struct pool *pool)
 {
-    heap_lock();
-    reclaim_unsqueeze();
-    heap_unlock();
+    struct block *block = pool->blocks.others;
+    while (block && !block->listed)
+        block = block->next;
+    block = block ? block : pool->blocks.pending;
+    block = block ? block : (struct block *)cache_oldest(&pool->blocks.idle, SIZE_MAX);
+    return block && block->role == ROLE_SUB_BLOCK ? slab_of(block) : block;
 }
 
-void reclaim_for_user(struct account *account)
+void reclaim_forget_pool(struct pool *pool)
 {
-    reclaim_account(account);
-    account->initial_tried = account->initial_slab != NULL;
-}
-
-void heap_trim(void)
-{
-    heap_lock();
-    contexts_drop_dead_primaries();
-    journal_flush(FLUSH_TRIM, NULL);
-    reclaim_squeeze(NULL);
-    reclaim_for_user(&heap.pinned);
-    struct device *device;
-    LL_FOREACH (heap.devices, device)
-        reclaim_for_user(&device->accounts[KIND_DEVICE]);
-    reclaim_unsqueeze();
-    heap_unlock();
+    if (pool->account->initial_slab && pool->account->initial_slab->pool == pool)
+        account_set_initial_tried(pool->account, false);
+    for (struct block *block; (block = any_held(pool));)
+        forget(block);
 }

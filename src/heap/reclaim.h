@@ -1,55 +1,62 @@
-/* Gives idle blocks back to the driver.
+/* Gives idle blocks back to the driver, and forgets those that it has taken away.
  *
- * The driver's free waits for the owner's work and blocks other threads' launches meanwhile. So a
+ * The driver's free waits for the owner's work, and blocks other threads' launches meanwhile. So a
  * block goes back only when that wait is short or can't be avoided: in the program's own free, just
- * after its wait; when the janitor knows that the GPU is idle; or when memory has run out. */
+ * after its wait; while launches are held on an idle GPU (gpu/launches.h); or when memory has run
+ * out. */
 #pragma once
 
-#include "heap/state.h"
+#include "heap/pool.h"
 
-/* Stands for every context, device or account where it is NULL. But a pool with an upstream has to
- * be named by its account: the user's callbacks run only in the user's calls to that pool. */
+/* The pools to take from. A NULL field stands for all. But a pool with an upstream has to be named
+ * by its account, since the user's callbacks may run only in the user's calls to that pool. */
 struct scope {
-    const struct context *context;
+    const struct context *context; /* which is entered */
     const struct device *device;
     const struct account *account;
 };
 
-/* What this thread has met since its miss or its second try began, to explain a failure. */
-struct attempt {
-    size_t reclaimed_bytes;
-    bool at_limit;
-};
-
-extern _Thread_local struct attempt own_attempt;
-
 /* The idle block in the scope that is least worth keeping, or NULL. */
 struct block *reclaim_choose(struct scope scope);
+
+/* The same, but it makes cached and pending blocks idle too, and so may wait for the GPU. */
+struct block *reclaim_find_unlocking(struct scope scope);
 
 /* An idle block of the pool's kind and context that is over a limit or has decayed, or NULL. */
 struct block *reclaim_due(const struct pool *pool);
 
-/* Gives back memory that no record lists. Call it unlocked, from inside the context. */
-void reclaim_memory(const struct pool *pool, bool registered, uintptr_t address, size_t size);
+/* Gives an idle block back. */
+void reclaim_block_unlocking(struct block *block);
 
-/* The rest may unlock. */
+/* Follows the wait of a free in this pool. Releases what is due in its context and needs no further
+ * wait. */
+void reclaim_after_wait_unlocking(const struct pool *freed);
 
-/* Like reclaim_choose(), but it takes lent and waiting blocks too, and may wait for the GPU. */
-struct block *reclaim_find(struct scope scope);
+/* Releases blocks until `size` more bytes fit under the account's limit. Returns whether they do.
+ */
+bool reclaim_room_unlocking(const struct account *account, size_t size);
 
-void reclaim_block(struct block *block);
+/* Releases all that the account has spare, and its initial slab if that is empty. */
+void reclaim_account_unlocking(const struct account *account);
 
-/* Follows a free in this pool: releases what is due in its context and needs no further wait. */
-void reclaim_after_wait(const struct pool *freed);
+/* The same, at the user's request. The next miss reserves the initial slab again. */
+void reclaim_trim_unlocking(struct account *account);
 
-/* Releases idle blocks until `size` more bytes fit under the account's limit, if they can. */
-bool reclaim_room(const struct account *account, size_t size);
+/* Releases all that is spare on the device, or anywhere if that is NULL, and suspends caching. The
+ * caller resumes that with budget_resume_caching(). */
+void reclaim_all_and_suspend_unlocking(const struct device *device);
 
-/* Both release all that the account has spare, and its initial slab if that is empty. After the
- * second, the next miss reserves that again. */
-void reclaim_account(const struct account *account);
-void reclaim_for_user(struct account *account);
+/* Drops the records of any blocks at addresses that the driver has just handed out again. */
+void reclaim_forget_overlapping(const struct pool *pool, uintptr_t address, size_t size);
 
-/* Between these two, nothing is idle on the device, or anywhere if that is NULL. */
-void reclaim_squeeze(struct device *device);
-void reclaim_unsqueeze(void);
+/* Drops the records of all a pool's blocks, none of which is cached, and gives none back. */
+void reclaim_forget_pool(struct pool *pool);
+
+/* What this thread has met since its miss or its second try began, to explain a failure. */
+struct attempt {
+    size_t released_bytes;
+    bool at_limit;
+};
+
+struct attempt reclaim_attempt(void);
+void reclaim_begin_attempt(void);

@@ -1,44 +1,49 @@
-/* Pinned memory, carved from slabs. A slab is in its pool's arena while it has pieces, and in the
- * cache, like any idle block, while it has none. So one set of rules evicts both.
+/* Carves sub-blocks from slabs.
  *
- * Device memory is carved from the initial slab alone, if the user has asked for one. */
+ * A slab is live, and in its pool's arena, while it has sub-blocks. When it has none it is idle,
+ * like any block, so one set of rules evicts both. The exception is an account's initial slab,
+ * which the user has asked for: it stays in the arena until a flush. A pool that doesn't carve has
+ * no other. */
 #pragma once
 
-#include "heap/state.h"
+#include "heap/pool.h"
 
 /* The bytes of a slab that a request takes. */
-size_t slabs_piece_size(size_t requested);
+size_t slabs_sub_block_size(size_t requested);
 
-/* A piece from a slab that the pool already holds, or NULL. */
+/* A live sub-block from a slab that the pool already holds, or NULL. */
 struct block *slabs_take(struct pool *pool, size_t requested);
 
-/* The first piece of a live, empty slab. NULL, and the slab idle, if the host is out of memory. */
-struct block *slabs_open(struct block *slab, size_t requested);
+/* The first sub-block of a live, empty slab. NULL, and the slab idle, if the host is out of memory.
+ */
+struct block *slab_open(struct block *slab, size_t requested);
 
 /* Makes a live, empty slab its account's initial one. */
-void slabs_keep(struct block *slab);
+void slab_keep_as_initial(struct block *slab);
 
-/* Lets that slab become idle if it is empty. Returns whether it did. */
-bool slabs_give_up_kept(const struct account *account);
+/* Lets the initial slab become idle if it is empty. Returns whether it did. */
+bool slabs_give_up_initial(const struct account *account);
 
-/* The bytes of a device's initial slab that no piece has, and that waiting pieces have. */
-size_t slabs_unused_bytes(const struct account *account);
-size_t slabs_waiting_bytes(const struct account *account);
+/* The bytes of the initial slab that no sub-block has. */
+size_t slabs_uncarved_bytes(const struct account *account);
 
-/* Whether a piece's bytes may go to another owner. */
-bool slabs_may_reuse(const struct block *piece);
+/* The bytes of pending sub-blocks in the initial slab's pool. */
+size_t slabs_pending_bytes(const struct account *account);
 
-/* Precedes the free of a piece, or its wait. */
-void slabs_note_free(struct block *piece);
+/* Whether a block's bytes may go to another owner, as far as its slab goes, if it has one. */
+bool slabs_allow_reuse(const struct block *block);
 
-/* Frees a piece that the GPU is done with. Returns its slab if that was retired and is now idle. */
-struct block *slabs_put(struct block *piece);
+/* Stops carving from a live slab, and has it go back to the driver once it is empty. */
+void slab_retire(struct block *slab);
 
-/* Stops carving from a slab in use, and has it go back to the driver once it is empty. */
-void slabs_retire(struct block *slab);
+/* Merges a sub-block that the GPU is done with back into its slab. Returns the slab if that was
+ * retired and is now idle, or else NULL. */
+struct block *slabs_put(struct block *sub_block);
 
-/* The piece of a slab in use that holds `address`, or NULL. */
-struct block *slabs_piece_around(struct block *slab, uintptr_t address);
+struct block *slab_of(const struct block *sub_block);
 
-/* Drops the pieces of a slab in use that the driver no longer has. */
-void slabs_forget(struct block *slab);
+/* The sub-block of a live slab that holds `address`, or NULL. */
+struct block *slab_sub_block_around(struct block *slab, uintptr_t address);
+
+/* Drops the sub-blocks of a live slab that the driver has taken away. */
+void slab_forget_sub_blocks(struct block *slab);

@@ -1,8 +1,10 @@
 /* The hooks of stream-ordered allocation, which stays the driver's. */
 #include "api/callbacks.h"
+#include "external/async_blocks.h"
+#include "external/async_pool.h"
 #include "heap/heap.h"
+#include "hook/call_time.h"
 #include "hook/hook.h"
-#include "hook/watch.h"
 
 /* Names the stream that NULL means to a call, or to its per-thread twin. */
 static CUstream or_legacy(CUstream stream)
@@ -27,7 +29,9 @@ static CUresult count(CUresult result, const CUdeviceptr *out, size_t size, CUme
     if (result != CUDA_SUCCESS)
         return heap_count_bypass(KIND_ASYNC, BYPASS_NONE, result);
     heap_watch_exit();
-    heap_count_async(*out, size, pool, stream);
+    /* The first allocation is always a new peak. */
+    if (async_blocks_add(*out, size, pool, stream))
+        heap_start_scavenger();
     return result;
 }
 
@@ -71,11 +75,11 @@ HOOK(cuMemFreeAsync_ptsz, (CUdeviceptr address, CUstream stream), (address, stre
 HOOK(cuMemPoolSetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),
      (pool, attribute, value))
 {
-    return heap_set_pool_attribute(pool, attribute, value, real);
+    return async_pool_set_attribute(pool, attribute, value, real);
 }
 
 HOOK(cuMemPoolGetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),
      (pool, attribute, value))
 {
-    return heap_get_pool_attribute(pool, attribute, value, real);
+    return async_pool_get_attribute(pool, attribute, value, real);
 }

@@ -1,23 +1,11 @@
 #include "hook/dlsym.h"
 
-#include "driver/library.h"
+#include "hook/next_dlsym.h"
 #include "hook/route.h"
+#include "os/debug.h"
 
 #include <dlfcn.h>
-#include <stdatomic.h>
 #include <stddef.h>
-
-#if defined(__x86_64__)
-#define FIRST_GLIBC "GLIBC_2.2.5"
-#else
-#define FIRST_GLIBC "GLIBC_2.17"
-#endif
-
-/* A name that only cupool ever looks up. */
-static const char probe[] = "cupool dlsym probe";
-
-static symbol_lookup *_Atomic glibc_dlsym;
-static symbol_lookup *_Atomic next_dlsym;
 
 BEFORE_SANITIZERS static void *answer_probe(void *library, const char *name)
 {
@@ -25,32 +13,12 @@ BEFORE_SANITIZERS static void *answer_probe(void *library, const char *name)
     return (void *)name;
 }
 
-/* Takes no lock and keeps no state on the way: a malloc preload may come back here from inside. */
-BEFORE_SANITIZERS static symbol_lookup *find_next(void)
-{
-    if (next_dlsym)
-        return next_dlsym;
-    glibc_dlsym = (symbol_lookup *)dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
-    symbol_lookup *next = (symbol_lookup *)glibc_dlsym(RTLD_NEXT, "dlsym");
-    /* A later preload that took cupool's dlsym for glibc's would send every lookup round in a
-     * circle, so it is passed over. */
-    if (next != glibc_dlsym && next(RTLD_DEFAULT, probe) == probe)
-        next = glibc_dlsym;
-    next_dlsym = next;
-    return next;
-}
-
-void *dlsym_next(void *library, const char *name)
-{
-    return find_next()(library, name);
-}
-
 /* Looks in the global scope, past cupool. The volatile keeps this from being a tail call, after
  * which RTLD_NEXT would mean someone else's. */
 static void *look_past_cupool(void *library, const char *name)
 {
     (void)library;
-    void *volatile function = glibc_dlsym(RTLD_NEXT, name);
+    void *volatile function = dlsym_of_glibc()(RTLD_NEXT, name);
     return function;
 }
 
@@ -62,14 +30,14 @@ static bool caller_can_see(const void *caller, const char *name)
         dladdr(caller, &object) ? dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     if (!library)
         return false;
-    void *function = glibc_dlsym(library, name);
+    void *function = dlsym_of_glibc()(library, name);
     dlclose(library);
     return function && !route_is_hook(function);
 }
 
 static void *look_in_library(void *library, const char *name)
 {
-    void *function = dlsym_next(library, name);
+    void *function = dlsym_next()(library, name);
     /* The main program's handle stands for the global scope, in which cupool comes first. */
     if (route_is_hook(function))
         return look_past_cupool(library, name) ? function : NULL;
@@ -80,9 +48,10 @@ static void *look_in_library(void *library, const char *name)
 static void *prefer_own(void *library, const char *name)
 {
     Dl_info self;
-    void *preload = dladdr(probe, &self) ? dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *own = preload ? glibc_dlsym(preload, name) : NULL;
-    void *function = dlsym_next(library, name);
+    void *preload =
+        dladdr(dlsym_probe, &self) ? dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *own = preload ? dlsym_of_glibc()(preload, name) : NULL;
+    void *function = dlsym_next()(library, name);
     return function && own ? own : function;
 }
 
@@ -97,10 +66,12 @@ BEFORE_SANITIZERS static bool is_cupools(const char *name)
 
 BEFORE_SANITIZERS void *dlsym_choose(void *library, const char *name, const void *caller)
 {
-    if (name == probe)
+    if (name == dlsym_probe)
         return answer_probe;
-    symbol_lookup *next = find_next();
+    symbol_lookup *next = dlsym_next();
     bool by_handle = library != RTLD_DEFAULT && library != RTLD_NEXT;
+    if (!route_is_hooked(name) && !RULE(dlsym_passes_other_names_on))
+        return look_in_library;
     if (!route_is_hooked(name))
         return by_handle && is_cupools(name) ? prefer_own : next;
     if (by_handle)
@@ -108,7 +79,7 @@ BEFORE_SANITIZERS void *dlsym_choose(void *library, const char *name, const void
 
     /* These two find the export by themselves, or the real function for a caller that comes after
      * cupool. But they must not find an export where there would have been nothing. */
-    bool only_cupool = route_is_hook(glibc_dlsym(RTLD_DEFAULT, name)) &&
+    bool only_cupool = route_is_hook(dlsym_of_glibc()(RTLD_DEFAULT, name)) &&
                        !look_past_cupool(library, name) && !caller_can_see(caller, name);
-    return only_cupool ? look_past_cupool : next;
+    return only_cupool && RULE(dlsym_finds_no_needless_hook) ? look_past_cupool : next;
 }

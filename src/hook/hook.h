@@ -16,9 +16,14 @@ enum hook {
         HOOK_COUNT
 };
 
-/* In route.c, for hook_enter() alone. */
-extern atomic_bool hook_has_started;
+extern const char *const hook_names[HOOK_COUNT];
+
+/* The driver's functions, once hook_find_real_functions() has found a driver. */
 extern void *_Atomic hook_real_functions[HOOK_COUNT];
+bool hook_find_real_functions(void);
+
+/* For hook_enter() alone. */
+extern atomic_bool hook_has_started;
 bool hook_start(void);
 
 /* Starts cupool if this is the first CUDA call. Returns the driver's function, or NULL if no driver
@@ -52,9 +57,9 @@ static inline void *hook_enter(enum hook hook)
     ({                                                                 \
         CUresult outcome = (call);                                     \
         if (outcome == CUDA_ERROR_OUT_OF_MEMORY) {                     \
-            heap_squeeze();                                            \
+            heap_flush_and_suspend_caching();                          \
             outcome = (call) == CUDA_SUCCESS ? CUDA_SUCCESS : outcome; \
-            heap_unsqueeze();                                          \
+            heap_resume_caching();                                     \
         }                                                              \
         outcome;                                                       \
     })

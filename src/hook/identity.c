@@ -2,13 +2,15 @@
  * its own; then the parts that would show a rounded block or a slab are put right. */
 #include "heap/heap.h"
 #include "hook/hook.h"
+#include "os/debug.h"
 
 HOOK(cuMemGetInfo_v2, (size_t *free_bytes, size_t *total), (free_bytes, total))
 {
-    heap_settle();
+    if (RULE(a_query_is_prepared))
+        heap_prepare_memory_query();
     CUresult result = real(free_bytes, total);
     if (result == CUDA_SUCCESS && free_bytes)
-        *free_bytes = heap_free_memory(*free_bytes);
+        *free_bytes = heap_correct_free_memory(*free_bytes);
     return result;
 }
 
@@ -21,7 +23,7 @@ HOOK(cuMemGetAddressRange_v2, (CUdeviceptr * base, size_t *size, CUdeviceptr add
         return result;
     if (base)
         *base = extent.base;
-    if (size)
+    if (size && RULE(a_range_has_the_requested_size))
         *size = extent.size;
     return result;
 }

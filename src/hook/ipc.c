@@ -1,11 +1,13 @@
 /* The hooks that share device memory between processes.
  *
- * The driver's handle names a whole allocation, so the importer of a piece would silently get the
- * start of its slab. A piece's handle therefore carries its offset, in bytes that the driver leaves
- * as zeros, and has the driver's own bytes inverted, so that only cupool can open it. */
+ * The driver's handle names a whole allocation, so the importer of a sub-block would silently get
+ * the start of its slab. A sub-block's handle therefore carries its offset, in bytes that the
+ * driver leaves as zeros, and has the driver's own bytes inverted, so that only cupool can open it.
+ */
 #include "driver/memory.h"
 #include "heap/heap.h"
 #include "hook/hook.h"
+#include "os/debug.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -36,14 +38,16 @@ static uint64_t trailer_of(const CUipcMemHandle *handle)
 static void invert(CUipcMemHandle *handle, uint64_t trailer)
 {
     for (size_t i = 0; i < TRAILER_AT; i++)
-        handle->reserved[i] = (char)~handle->reserved[i];
+        handle->reserved[i] = (char)(RULE(only_cupool_opens_a_sub_block) ? ~handle->reserved[i]
+                                                                         : handle->reserved[i]);
     memcpy(handle->reserved + TRAILER_AT, &trailer, sizeof trailer);
 }
 
 HOOK(cuIpcGetMemHandle, (CUipcMemHandle * handle, CUdeviceptr address), (handle, address))
 {
     struct extent extent;
-    uintptr_t shown = heap_look_up(address, INTENT_ALTER, &extent);
+    uintptr_t shown =
+        heap_look_up(address, RULE(an_export_ends_reuse) ? INTENT_ALTER : INTENT_READ, &extent);
     CUresult result = WITH_IDLE_MEMORY(real(handle, shown));
     if (result == CUDA_SUCCESS && heap_has_carved_upstream(address)) {
         extent.offset = driver_offset_of(address);
@@ -85,7 +89,8 @@ static CUresult open_handle(open_call *real, CUdeviceptr *out, CUipcMemHandle ha
     uint64_t trailer = trailer_of(&handle);
     size_t offset = 0;
     if (trailer >> OFFSET_BITS == MAGIC) {
-        offset = (trailer - (MAGIC << OFFSET_BITS)) * DRIVER_GRAIN;
+        if (RULE(an_import_keeps_its_offset))
+            offset = (trailer - (MAGIC << OFFSET_BITS)) * DRIVER_GRAIN;
         invert(&handle, 0);
     }
     struct import *import = malloc(sizeof *import);

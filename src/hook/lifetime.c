@@ -1,12 +1,14 @@
 #include "hook/lifetime.h"
 
 #include "api/start.h"
+#include "check/findings.h"
 #include "heap/heap.h"
-#include "hook/watch.h"
+#include "hook/call_time.h"
+#include "os/debug.h"
 #include "os/units.h"
 #include "report/dumps.h"
+#include "trace/events.h"
 #include "trace/nvtx.h"
-#include "trace/stacks.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -20,15 +22,16 @@ static atomic_bool reached_cuda;
 
 static void after_fork_in_child(void)
 {
-    reached_cuda = false;
-    watch_call_time = 0;
+    if (RULE(a_child_has_no_report_of_its_parents))
+        reached_cuda = false;
+    call_time_total = 0;
 }
 
 static void start(void)
 {
     int programs_errno = errno;
     options_read(&options);
-    watch_times_calls = options.time_calls;
+    call_time_is_measured = options.time_calls;
     heap_start(&options);
     pthread_atfork(NULL, NULL, after_fork_in_child);
     errno = programs_errno;
@@ -44,9 +47,9 @@ static struct report present_report(void)
 {
     struct report report = {.process = &process,
                             .timed = options.time_calls,
-                            .call_time = watch_call_time,
+                            .call_time = call_time_total,
                             .checked = options.check,
-                            .findings = heap_finding_count()};
+                            .findings = findings_count()};
     report.pools = heap_stats(&report.pool_count);
     return report;
 }
@@ -55,7 +58,7 @@ static void start_recording(void)
 {
     process_describe(&process, loaded_at);
     if (*options.trace)
-        heap_begin_trace(&process);
+        trace_start(&options, &process);
 }
 
 void lifetime_reached_cuda(void)
@@ -63,7 +66,7 @@ void lifetime_reached_cuda(void)
     int programs_errno = errno;
     /* It takes the loader's lock, so no other thread may be waiting for it. */
     if (*options.trace || options.check)
-        stacks_start();
+        stacks_start(options.check);
     /* No thread may go on to allocate before the trace is open. */
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_recording);
@@ -79,7 +82,7 @@ static void finish(int status, void *unused)
 {
     (void)status;
     (void)unused;
-    heap_end_trace();
+    trace_stop();
     struct report report = present_report();
     report_deliver(&report);
     free(report.pools);
@@ -89,6 +92,8 @@ __attribute__((constructor)) static void note_load(void)
 {
     loaded_at = read_clock(CLOCK_REALTIME);
     start_note_preload();
+    if (!RULE(nothing_starts_without_cuda))
+        lifetime_start();
 }
 
 /* Other libraries' destructors come after this one, and may still free. glibc runs a handler that

@@ -3,8 +3,9 @@
 #include "api/callbacks.h"
 #include "driver/context.h"
 #include "heap/heap.h"
+#include "hook/call_time.h"
 #include "hook/hook.h"
-#include "hook/watch.h"
+#include "os/debug.h"
 #include "os/units.h"
 
 static CUresult allocate(enum kind kind, unsigned flags, size_t size, CUdeviceptr *out)
@@ -45,7 +46,7 @@ HOOK(cuMemAllocPitch_v2,
      (CUdeviceptr * out, size_t *pitch, size_t width, size_t height, unsigned element),
      (out, pitch, width, height, element))
 {
-    size_t alignment = driver_pitch_alignment();
+    size_t alignment = RULE(the_pitch_is_the_drivers) ? driver_pitch_alignment() : 256;
     size_t size;
     if (!out || !pitch || (element != 4 && element != 8 && element != 16) || alignment == 0 ||
         !heap_serves(KIND_DEVICE, 0, width) ||
@@ -99,5 +100,7 @@ HOOK(cuMemHostRegister_v2, (void *pointer, size_t size, unsigned flags), (pointe
 
 HOOK(cuMemHostUnregister, (void *pointer), (pointer))
 {
-    return heap_has_registered((uintptr_t)pointer) ? CUDA_ERROR_INVALID_VALUE : real(pointer);
+    if (heap_has_registered((uintptr_t)pointer) && RULE(slabs_can_not_be_unregistered))
+        return CUDA_ERROR_INVALID_VALUE;
+    return real(pointer);
 }

@@ -1,4 +1,5 @@
-/* Leads a program from a driver function to its hook. */
+/* Leads a program from a driver function to its hook. route.c also has the hooks of
+ * cuGetProcAddress, which have to lead to every hook, themselves included. */
 #pragma once
 
 #include <stdbool.h>

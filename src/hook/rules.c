@@ -4,8 +4,11 @@
  * aarch64 calling conventions give each such argument whole words, in registers and then on the
  * stack, and the caller cleans up. So one signature of enough words forwards them all, whichever
  * cuda.h the program was built with. Words past the last argument are junk that no one reads. */
+#include "gpu/captures.h"
+#include "gpu/launches.h"
 #include "heap/heap.h"
 #include "hook/hook.h"
+#include "os/debug.h"
 
 typedef uintptr_t word;
 
@@ -25,17 +28,21 @@ static CUresult forward(const struct call *call)
                                            w[9], w[10], w[11]);
 }
 
-/* Every rule but those that end a context or a capture goes through this one. */
+/* Nearly any call may need memory. So every rule goes through this one, except those that end a
+ * context or a capture. */
 static CUresult needs_memory(struct call *call)
 {
-    return WITH_IDLE_MEMORY(forward(call));
+    bool retries =
+        RULE(calls_retry_after_a_flush) &&
+        (RULE(per_thread_streams_retry_too) || call->words[0] != (word)CU_STREAM_PER_THREAD);
+    return retries ? WITH_IDLE_MEMORY(forward(call)) : forward(call);
 }
 
 static CUresult launches(struct call *call)
 {
-    heap_launch_begin();
+    launch_begin();
     CUresult result = needs_memory(call);
-    heap_launch_end();
+    launch_end();
     return result;
 }
 
@@ -52,7 +59,7 @@ static CUresult reads_second(struct call *call)
 
 static CUresult alters_first(struct call *call)
 {
-    return forward_address(call, 0, INTENT_ALTER);
+    return RULE(advice_ends_reuse) ? forward_address(call, 0, INTENT_ALTER) : forward(call);
 }
 
 static CUresult alters_second(struct call *call)
@@ -82,7 +89,7 @@ static CUresult attaches(struct call *call)
     word *length = &call->words[2];
     call->words[1] = heap_look_up(call->words[1], INTENT_ALTER, &extent);
     if (*length == extent.size)
-        *length = extent.held;
+        *length = RULE(attach_takes_the_requested_length) ? extent.held : extent.size;
     else if (*length == extent.held)
         *length = extent.size;
     return needs_memory(call);
@@ -99,9 +106,9 @@ static CUresult creates_context(struct call *call)
 
 static CUresult retain(struct call *call, CUdevice ordinal, bool green)
 {
-    struct device *device = heap_retaining(ordinal);
+    struct device *device = heap_begin_retain(ordinal);
     CUresult result = needs_memory(call);
-    heap_retained(device, result == CUDA_SUCCESS ? *(CUcontext *)call->words[0] : NULL, green);
+    heap_end_retain(device, result == CUDA_SUCCESS ? *(CUcontext *)call->words[0] : NULL, green);
     return result;
 }
 
@@ -147,11 +154,11 @@ static CUresult resets_primary(struct call *call)
 
 static CUresult begins_capture(struct call *call)
 {
-    struct capture *capture = heap_capture_beginning((CUstream)call->words[0]);
+    struct capture *capture = heap_begin_capture((CUstream)call->words[0]);
     if (!capture)
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = needs_memory(call);
-    heap_capture_begun(capture, result);
+    capture_note_begun(capture, result);
     return result;
 }
 
@@ -159,7 +166,7 @@ static CUresult begins_capture(struct call *call)
 static CUresult ends_capture(struct call *call)
 {
     CUresult result = forward(call);
-    heap_capture_ended((CUstream)call->words[0], result);
+    capture_note_ended((CUstream)call->words[0], result);
     return result;
 }
 

@@ -1,5 +1,6 @@
 #include "os/host_memory.h"
 
+#include "os/debug.h"
 #include "os/units.h"
 
 #include <errno.h>
@@ -96,7 +97,8 @@ struct host_memory host_memory_read(void)
     struct host_memory memory;
     memory.total = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     memory.available = read_number("/proc", "meminfo", "MemAvailable:", memory.total / KIB) * KIB;
-    apply_cgroups(&memory);
+    if (RULE(cgroups_limit_host_memory))
+        apply_cgroups(&memory);
     errno = programs_errno;
     return memory;
 }

@@ -3,7 +3,6 @@
 
 #include "os/units.h"
 
-#include <stdatomic.h>
 #include <stdbool.h>
 
 struct spin {
@@ -18,19 +17,4 @@ static inline bool spin_again(struct spin *spin)
     if (spin->began == 0)
         spin->began = now;
     return now - spin->began < spin->longest;
-}
-
-/* Costs one atomic instruction when it is free. Unlike pthread_spin_lock it sleeps after a short
- * spin, so a preempted holder gets to run whatever the threads' priorities. */
-static inline void spin_lock(atomic_bool *lock)
-{
-    struct spin spin = {20 * MICROSECOND, 0};
-    while (atomic_exchange(lock, true))
-        if (!spin_again(&spin))
-            sleep_for(MICROSECOND);
-}
-
-static inline void spin_unlock(atomic_bool *lock)
-{
-    atomic_store_explicit(lock, false, memory_order_release);
 }

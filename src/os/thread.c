@@ -1,5 +1,6 @@
 #include "os/thread.h"
 
+#include "os/debug.h"
 #include "os/proc_stat.h"
 
 #include <signal.h>
@@ -9,7 +10,10 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     /* The thread inherits this mask. */
     sigset_t all;
     sigset_t before;
-    sigfillset(&all);
+    if (RULE(own_threads_block_signals))
+        sigfillset(&all);
+    else
+        sigemptyset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int error = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -1,7 +1,7 @@
 /* Protects a section of code from signal handlers and from thread cancellation. */
 #pragma once
 
-/* Blocks the thread's signals, except faults, and disables its cancellation. Sections don't nest.
+/* Blocks the thread's signals, except faults, and disables its cancellation. Sections may nest.
  */
 void undisturbed_begin(void);
 

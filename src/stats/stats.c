@@ -8,6 +8,20 @@ const char *kind_name(enum kind kind)
     return names[kind];
 }
 
+enum location kind_location(enum kind kind)
+{
+    static const enum location locations[KIND_COUNT] = {[KIND_DEVICE] = LOCATION_DEVICE,
+                                                        [KIND_PINNED] = LOCATION_HOST,
+                                                        [KIND_MANAGED] = LOCATION_EITHER,
+                                                        [KIND_ASYNC] = LOCATION_DEVICE};
+    return locations[kind];
+}
+
+bool kinds_share_a_free(enum kind one, enum kind other)
+{
+    return (kind_location(one) == LOCATION_HOST) == (kind_location(other) == LOCATION_HOST);
+}
+
 const char *bypass_name(enum bypass reason)
 {
     static const char *const names[BYPASS_COUNT] = {"none", "disabled", "arguments", "capture",
@@ -15,13 +29,23 @@ const char *bypass_name(enum bypass reason)
     return names[reason];
 }
 
-void stats_count_allocation(struct stats *stats, size_t size)
+void stats_count_live(struct stats *stats, size_t size)
 {
     stats->allocations++;
     stats->live_count++;
     stats->live_bytes += size;
     stats->cumulative_bytes += size;
+}
+
+void stats_update_peak(struct stats *stats)
+{
     stats->peak_bytes = larger(stats->peak_bytes, stats->live_bytes);
+}
+
+void stats_count_allocation(struct stats *stats, size_t size)
+{
+    stats_count_live(stats, size);
+    stats_update_peak(stats);
 }
 
 void stats_count_free(struct stats *stats, size_t size)
@@ -46,8 +70,42 @@ void stats_count_destroyed(struct stats *stats, size_t size)
     stats->live_bytes -= size;
 }
 
-void stats_count_reserved(struct stats *stats, size_t size)
+void stats_count_hit(struct stats *stats)
 {
-    stats->reserved_bytes += size;
-    stats->peak_reserved_bytes = larger(stats->peak_reserved_bytes, stats->reserved_bytes);
+    stats->hits++;
+}
+
+void stats_count_failure(struct stats *stats)
+{
+    stats->failures++;
+}
+
+void stats_count_bypass(struct stats *stats, enum bypass reason)
+{
+    stats->bypassed[reason]++;
+}
+
+void stats_count_driver_time(struct stats *stats, uint64_t time)
+{
+    stats->driver_time += time;
+}
+
+void stats_set_reserved(struct stats *stats, size_t bytes, size_t peak)
+{
+    stats->reserved_bytes = bytes;
+    stats->peak_reserved_bytes = larger(stats->peak_reserved_bytes, larger(bytes, peak));
+}
+
+void stats_count_cached(struct stats *stats, uint64_t hits, uint64_t frees, uint64_t bytes)
+{
+    stats->allocations += hits;
+    stats->hits += hits;
+    stats->frees += frees;
+    stats->live_count += hits - frees;
+    stats->cumulative_bytes += bytes;
+}
+
+void stats_set_live_bytes(struct stats *stats, size_t bytes)
+{
+    stats->live_bytes = bytes;
 }

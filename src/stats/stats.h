@@ -1,10 +1,14 @@
-/* The counters for one kind of memory on one device. Their owner does the locking. */
+/* The counters for one kind of memory on one device. The caller does the locking. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum kind { KIND_DEVICE, KIND_PINNED, KIND_MANAGED, KIND_ASYNC, KIND_COUNT };
+
+/* Whose memory a kind takes. */
+enum location { LOCATION_DEVICE, LOCATION_HOST, LOCATION_EITHER };
 
 /* Why an allocation went straight to the driver. */
 enum bypass {
@@ -31,10 +35,32 @@ struct stats {
 };
 
 const char *kind_name(enum kind kind);
+enum location kind_location(enum kind kind);
 const char *bypass_name(enum bypass reason);
 
+/* cuMemFreeHost frees host memory, and cuMemFree every other kind. */
+bool kinds_share_a_free(enum kind one, enum kind other);
+
+/* It leaves the peak to stats_update_peak(). */
+void stats_count_live(struct stats *stats, size_t size);
+void stats_update_peak(struct stats *stats);
+
+/* Both of those. */
 void stats_count_allocation(struct stats *stats, size_t size);
+
 void stats_count_free(struct stats *stats, size_t size);
 void stats_uncount_free(struct stats *stats, size_t size);
 void stats_count_destroyed(struct stats *stats, size_t size);
-void stats_count_reserved(struct stats *stats, size_t size);
+void stats_count_hit(struct stats *stats);
+void stats_count_failure(struct stats *stats);
+void stats_count_bypass(struct stats *stats, enum bypass reason);
+void stats_count_driver_time(struct stats *stats, uint64_t time);
+
+/* `peak` is a higher figure that has come and gone unseen, or 0. */
+void stats_set_reserved(struct stats *stats, size_t bytes, size_t peak);
+
+/* Counts at once the calls that a thread cache has served, but not their live bytes. */
+void stats_count_cached(struct stats *stats, uint64_t hits, uint64_t frees, uint64_t bytes);
+
+/* For the bytes that a thread cache has as credit. */
+void stats_set_live_bytes(struct stats *stats, size_t bytes);

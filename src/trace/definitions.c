@@ -1,5 +1,6 @@
 #include "trace/definitions.h"
 
+#include "containers/address_map.h"
 #include "trace/file.h"
 
 #include <utlist.h>
@@ -12,11 +13,18 @@ struct known_pool {
 
 static struct known_pool *pools;
 
-static void define_module(struct loaded_module *module)
+/* By the address of the record: a stack's number, and 1 + the unloads when a module was defined. */
+static struct address_map stack_numbers, module_definitions;
+
+/* After an unload another module may have been defined at its place, so it is defined again. */
+static void define_module(const struct loaded_module *module)
 {
-    if (!module || module->traced)
+    uint64_t *defined =
+        module ? address_map_add(&module_definitions, (uintptr_t)module, sizeof *defined) : NULL;
+    uint64_t now = 1 + modules_unloads();
+    if (!defined || *defined == now)
         return;
-    module->traced = true;
+    *defined = now;
     trace_begin(RECORD_MODULE);
     trace_number(module->start);
     trace_number(module->end - module->start);
@@ -26,11 +34,13 @@ static void define_module(struct loaded_module *module)
     trace_finish();
 }
 
-uint64_t trace_stack(struct stack *stack)
+uint64_t trace_stack(const struct stack *stack)
 {
     static uint64_t last_number;
-    if (!stack || stack->number != 0)
-        return stack ? stack->number : 0;
+    uint64_t *number =
+        stack ? address_map_add(&stack_numbers, (uintptr_t)stack, sizeof *number) : NULL;
+    if (!number || *number != 0)
+        return number ? *number : 0;
     for (unsigned i = 0; i < stack->count; i++)
         define_module(stack->frames[i].module);
     trace_begin(RECORD_STACK);
@@ -38,31 +48,31 @@ uint64_t trace_stack(struct stack *stack)
     for (unsigned i = 0; i < stack->count; i++)
         trace_number(stack->frames[i].address);
     trace_finish();
-    return stack->number = ++last_number;
+    return *number = ++last_number;
 }
 
-uint64_t trace_pool(struct traced_pool pool)
+uint64_t trace_pool(const struct traced_pool *pool)
 {
     static uint64_t last_number;
     struct known_pool *known;
     LL_FOREACH (pools, known)
-        if (known->pool.context == pool.context && known->pool.kind == pool.kind &&
-            known->pool.flags == pool.flags && known->pool.device == pool.device)
+        if (known->pool.context == pool->context && known->pool.kind == pool->kind &&
+            known->pool.flags == pool->flags && known->pool.device == pool->device)
             return known->number;
 
     trace_begin(RECORD_POOL);
-    trace_number(pool.kind);
-    trace_number(pool.device == NO_DEVICE ? 0 : (uint64_t)pool.device + 1);
-    trace_number(pool.flags);
-    trace_number(pool.context);
-    trace_number(pool.memory);
-    trace_number((uint64_t)pool.contexts_device);
-    trace_number(pool.contexts_memory);
+    trace_number(pool->kind);
+    trace_number(pool->device == NO_DEVICE ? 0 : (uint64_t)pool->device + 1);
+    trace_number(pool->flags);
+    trace_number(pool->context);
+    trace_number(pool->memory);
+    trace_number((uint64_t)pool->contexts_device);
+    trace_number(pool->contexts_memory);
     trace_finish();
     last_number++;
     known = malloc(sizeof *known);
     if (known) {
-        *known = (struct known_pool){pools, pool, last_number};
+        *known = (struct known_pool){pools, *pool, last_number};
         pools = known;
     }
     return last_number;

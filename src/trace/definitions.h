@@ -6,19 +6,21 @@
 #include "trace/stacks.h"
 
 /* 0 for NULL. */
-uint64_t trace_stack(struct stack *stack);
+uint64_t trace_stack(const struct stack *stack);
 
 struct traced_pool {
     enum kind kind;
     int device;
+    size_t memory;
+
+    /* Zeros for memory that no pool of cupool's has served. */
     unsigned flags;
     uint64_t context;
-    size_t memory;
     int contexts_device;
     size_t contexts_memory;
 };
 
-uint64_t trace_pool(struct traced_pool pool);
+uint64_t trace_pool(const struct traced_pool *pool);
 
 /* No event will name this context's pools again. */
 void trace_forget_context(uint64_t context);

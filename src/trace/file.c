@@ -18,7 +18,7 @@ enum { LENGTH_ROOM = 3, END_ROOM = 32 };
 /* Beside errno values. */
 enum { NOT_A_TRACE = -1 };
 
-bool tracing;
+atomic_bool tracing;
 
 static struct {
     int descriptor;

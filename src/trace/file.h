@@ -10,8 +10,11 @@
 #include "os/process.h"
 #include "trace/format.h"
 
-/* Whether records are being written. After a failure, which costs one message, they aren't. */
-extern bool tracing;
+#include <stdatomic.h>
+
+/* Whether records are being written. After a failure, which costs one message, they aren't. It
+ * may be read without the lock. */
+extern atomic_bool tracing;
 
 void trace_open(const struct options *options, const struct process *process);
 

@@ -40,7 +40,7 @@ enum outcome {
     OUTCOME_ASYNC,
 };
 
-enum manner { MANNER_PLAIN, MANNER_ON_STREAM, MANNER_NOT_REUSABLE };
+enum free_kind { FREE_KIND_PLAIN, FREE_KIND_ON_STREAM, FREE_KIND_NOT_REUSABLE };
 
 enum export_reason { EXPORT_IDENTIFIED, EXPORT_ALTERED };
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <link.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@ struct search {
 };
 
 static struct loaded_module *modules;
+static _Atomic uint64_t known_unloads;
 
 static void read_build_id(const char *notes, const ElfW(Phdr) * segment,
                           struct loaded_module *module)
@@ -81,7 +83,7 @@ static struct loaded_module *keep(const struct loaded_module *found)
     return module;
 }
 
-struct loaded_module *modules_at(uintptr_t address)
+const struct loaded_module *modules_at(uintptr_t address)
 {
     struct loaded_module *module;
     LL_FOREACH (modules, module)
@@ -108,10 +110,17 @@ static int read_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
 
 bool modules_refresh(void)
 {
-    static uint64_t unloads;
-    uint64_t before = unloads;
+    uint64_t unloads = known_unloads;
     dl_iterate_phdr(read_unloads, &unloads);
-    for (struct loaded_module *module = modules; module && unloads != before; module = module->next)
-        module->current = module->traced = false;
-    return unloads != before;
+    if (unloads == known_unloads)
+        return false;
+    known_unloads = unloads;
+    for (struct loaded_module *module = modules; module; module = module->next)
+        module->current = false;
+    return true;
+}
+
+uint64_t modules_unloads(void)
+{
+    return known_unloads;
 }

@@ -1,5 +1,5 @@
-/* The program's ELF files, as the loader has mapped them. Both functions take the loader's lock, so
- * they are not for every call. The caller does cupool's locking. */
+/* The program's ELF files, as the loader has mapped them. The caller holds the mutex of stacks.c,
+ * but may read a module's place, build ID and path without it. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,13 +13,15 @@ struct loaded_module {
     unsigned char build_id[64];
     size_t build_id_size;
     bool current; /* seen since the last unload */
-    bool traced;  /* since then */
     char path[];  /* absolute, if the file could still be found */
 };
 
 /* Returns whether a module has been unloaded since the last call, so that an address may now mean
- * another. */
+ * another. It takes the loader's lock, so it is not for every call. */
 bool modules_refresh(void);
 
 /* NULL for an address in no file, such as one in generated code. */
-struct loaded_module *modules_at(uintptr_t address);
+const struct loaded_module *modules_at(uintptr_t address);
+
+/* How many unloads modules_refresh() has seen. It needs no mutex. */
+uint64_t modules_unloads(void);

@@ -1,17 +1,43 @@
 #include "trace/stacks.h"
 
-#include "trace/format.h"
-#include "trace/memos.h"
+#include "os/debug.h"
+#include "os/lock.h"
+#include "os/undisturbed.h"
+#include "trace/file.h"
+#include "trace/stack_cache.h"
 
 #include <execinfo.h>
+#include <pthread.h>
 
 enum { MOST_OWN_FRAMES = 16 };
 
+static atomic_bool always_wanted;
+
+/* Guards the table here, the stack cache and the modules. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct stack *stacks;
 
-void stacks_start(void)
+/* A signal handler that calls exit() may free memory, and so come here again. */
+static void take_mutex(void)
+{
+    undisturbed_begin();
+    pthread_mutex_lock(&mutex);
+}
+
+static void release_mutex(void)
+{
+    pthread_mutex_unlock(&mutex);
+    undisturbed_end();
+}
+
+void stacks_start(bool always)
 {
     backtrace((void *[1]){0}, 1);
+    always_wanted = always;
+    /* A thread that is unwinding holds the loader's lock, which a child would never get. */
+    static atomic_bool started;
+    if (!atomic_exchange(&started, true))
+        pthread_atfork(take_mutex, release_mutex, release_mutex);
 }
 
 /* Arrays here are static, since the thread's stack may be small. */
@@ -21,7 +47,7 @@ static struct stack *intern(const uintptr_t *addresses, unsigned unwound)
     const struct loaded_module *own = modules_at((uintptr_t)intern);
     unsigned count = 0;
     for (unsigned i = 0; i < unwound; i++) {
-        struct loaded_module *module = modules_at(addresses[i] - 1);
+        const struct loaded_module *module = modules_at(addresses[i] - 1);
         /* What lies further in is cupool's too, or a sanitizer's backtrace(). */
         if (module == own && i < MOST_OWN_FRAMES)
             count = 0;
@@ -42,19 +68,47 @@ static struct stack *intern(const uintptr_t *addresses, unsigned unwound)
     return stack;
 }
 
-__attribute__((noinline)) struct stack *stacks_current(void)
+static const struct stack *look_up_or_unwind(const uintptr_t *depth)
 {
-    const uintptr_t *depth = __builtin_frame_address(0);
-    struct stack *stack = memos_find(depth);
+    const struct stack *stack = stack_cache_find(depth);
     if (stack)
         return stack;
 
     static uintptr_t addresses[TRACE_FRAME_LIMIT + MOST_OWN_FRAMES];
     unsigned count = (unsigned)backtrace((void **)addresses, sizeof addresses / sizeof *addresses);
     if (modules_refresh())
-        memos_forget();
+        stack_cache_clear();
     stack = intern(addresses, count);
     if (stack)
-        memos_learn(depth, addresses, count, stack);
+        stack_cache_add(depth, addresses, count, stack);
+    return stack;
+}
+
+static bool are_wanted(void)
+{
+    return tracing || always_wanted;
+}
+
+__attribute__((noinline)) static const struct stack *take_stack(void)
+{
+    take_mutex();
+    const struct stack *stack = look_up_or_unwind(__builtin_frame_address(0));
+    release_mutex();
+    return stack;
+}
+
+const struct stack *stacks_current(void)
+{
+    ASSERT(lock_none_is_held());
+    return are_wanted() ? take_stack() : NULL;
+}
+
+const struct stack *stacks_current_unlocking(void)
+{
+    if (!are_wanted())
+        return NULL;
+    lock_release();
+    const struct stack *stack = stacks_current();
+    lock_take();
     return stack;
 }

@@ -1,5 +1,7 @@
-/* The calling thread's stack, as one record for each distinct chain of calls. The caller does the
- * locking. */
+/* The calling thread's stack, as one record for each distinct chain of calls. A record never
+ * changes, and lasts until the process ends.
+ *
+ * Unwinding is slow, so it has a mutex of its own, and is never done under the one lock. */
 #pragma once
 
 #define HASH_NONFATAL_OOM 1
@@ -9,20 +11,22 @@
 #include <uthash.h>
 
 struct stack_frame {
-    uintptr_t address;            /* to return to */
-    struct loaded_module *module; /* or NULL */
+    uintptr_t address;                  /* to return to */
+    const struct loaded_module *module; /* or NULL */
 };
 
 struct stack {
     UT_hash_handle hh;
-    uint64_t number;   /* in the trace, or 0 */
-    unsigned findings; /* a bit for each enum bug that has had its message */
     unsigned count;
     struct stack_frame frames[]; /* innermost first, without cupool's own */
 };
 
-/* Call it first, with no lock held: it has glibc load its unwinder. */
-void stacks_start(void);
+/* Has glibc load its unwinder, which takes the loader's lock. `always` is for CUPOOL_CHECK, which
+ * needs stacks even when no trace is being written. */
+void stacks_start(bool always);
 
-/* It lasts until the process ends. NULL if the host is out of memory. */
-struct stack *stacks_current(void);
+/* NULL if neither a trace nor the check needs it, or if the host is out of memory. */
+const struct stack *stacks_current(void);
+
+/* The same, for the rare event that no call has taken a stack for ahead of the lock. */
+const struct stack *stacks_current_unlocking(void);

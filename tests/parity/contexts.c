@@ -114,7 +114,7 @@ SCENARIO(a_retain_may_race_with_the_last_release)
     SHOW(pthread_join(thread, NULL));
 }
 
-/* Run with no decay time, so that the janitor is at work when the context goes. */
+/* Run with no decay time, so that the scavenger is at work when the context goes. */
 SCENARIO(contexts_go_while_blocks_decay)
 {
     MUST(cuInit(0));

@@ -135,7 +135,7 @@ SCENARIO(known_calls_from_threads)
     for (int i = 0; i < THREADS; i++)
         MUST(pthread_join(threads[i], NULL));
 
-    /* The peak is made by blocks from a lane, and the last is still out at exit. */
+    /* The peak is made by blocks from the thread cache, and the last is still out at exit. */
     for (int i = 0; i < 100; i++) {
         warm(KIND_MANAGED, 1000);
         warm(KIND_MANAGED, 50000);

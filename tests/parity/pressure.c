@@ -45,8 +45,15 @@ SCENARIO(every_call_gets_idle_memory_back)
     fill_the_cache();
     SHOW(cuStreamSynchronize(CU_STREAM_PER_THREAD));
 
-    fill_the_cache();
+    /* One size, again and again, ends up in the thread cache. */
     CUdeviceptr block;
+    size_t half = free_memory() / (4 * MIB) * (2 * MIB);
+    warm(KIND_DEVICE, half + half / 4);
+    SHOW(cuMemAllocAsync(&block, half, NULL));
+    MUST(cuMemFreeAsync(block, NULL));
+    MUST(cuCtxSynchronize());
+
+    fill_the_cache();
     SHOW(cuMemAllocAsync(&block, GIB, NULL));
     MUST(cuMemFreeAsync(block, NULL));
     MUST(cuCtxSynchronize());
@@ -132,7 +139,7 @@ SCENARIO(a_program_that_nearly_fills_the_card_fits)
 }
 
 /* The driver packs the survivors. Idle blocks lie all over the card, and would spread them out. */
-SCENARIO(small_survivors_do_not_strand_the_card)
+SCENARIO(small_survivors_do_not_fragment_the_card)
 {
     use_device(0);
     enum { SIZE = 128 * KIB };
@@ -155,7 +162,7 @@ SCENARIO(small_survivors_do_not_strand_the_card)
 }
 
 /* Three blocks leave 128 KiB of their chunk, where the driver would put the survivors. */
-SCENARIO(gaps_between_idle_blocks_do_not_strand_the_card)
+SCENARIO(gaps_between_idle_blocks_do_not_fragment_the_card)
 {
     use_device(0);
     size_t before = free_memory();

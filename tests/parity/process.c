@@ -86,7 +86,7 @@ static atomic_bool stop;
 static void *churn_until_stopped(void *context)
 {
     MUST(cuCtxSetCurrent(context));
-    /* One size would stay in the thread's lane, and take no lock that the child could meet. */
+    /* One size would stay in the thread cache, and take no lock that the child could meet. */
     for (size_t step = 0; !stop; step++)
         MUST(cuMemFree(allocate(KIND_DEVICE, 4096 - step % 500)));
     return NULL;

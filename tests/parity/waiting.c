@@ -65,7 +65,7 @@ SCENARIO(free_waits_for_other_devices_that_reach_the_block)
         free_under_late_writes(kind, 4096, owner, user, owner);
 }
 
-/* With no launch in it, even a deferred free takes the block through the thread's lane. */
+/* With no launch in it, even a deferred free takes the block through the thread cache. */
 SCENARIO(a_block_freed_in_a_tight_loop_is_not_reused_early)
 {
     use_device(0);

@@ -108,7 +108,7 @@ static void more_may_wait_while_the_program_is_below_its_peak(enum kind kind)
     }
 }
 
-/* A loop with no launch takes its blocks through the thread's lane. */
+/* A loop with no launch takes its blocks through the thread cache. */
 static void a_tight_loop_too_gets_no_block_early(enum kind kind)
 {
     start_deferred("auto");
@@ -127,7 +127,7 @@ static void a_tight_loop_too_gets_no_block_early(enum kind kind)
     }
 }
 
-static void waiting_blocks_are_free_memory(enum kind kind)
+static void pending_blocks_are_free_memory(enum kind kind)
 {
     start_deferred("unlimited");
     size_t before = free_memory();
@@ -139,7 +139,7 @@ static void waiting_blocks_are_free_memory(enum kind kind)
     assert_int_equal(done, 1);
 }
 
-static void waiting_blocks_make_way_during_a_capture(enum kind kind)
+static void pending_blocks_make_way_during_a_capture(enum kind kind)
 {
     setenv(kind == KIND_DEVICE ? "CUPOOL_DEVICE_LIMIT" : "CUPOOL_PINNED_LIMIT", "100M", 1);
     start_deferred("unlimited");
@@ -153,7 +153,7 @@ static void waiting_blocks_make_way_during_a_capture(enum kind kind)
     assert_int_equal(done, 1);
 }
 
-static void waiting_blocks_decay(enum kind kind)
+static void pending_blocks_decay(enum kind kind)
 {
     setenv("CUPOOL_DECAY", "100ms", 1);
     start_deferred("unlimited");
@@ -165,7 +165,7 @@ static void waiting_blocks_decay(enum kind kind)
     assert_int_equal(sim_usage().frees, 1);
 }
 
-static void the_cache_limit_counts_waiting_blocks(enum kind kind)
+static void the_cache_limit_counts_pending_blocks(enum kind kind)
 {
     setenv("CUPOOL_CACHE_LIMIT", "0", 1);
     start_deferred("unlimited");
@@ -188,12 +188,13 @@ static void a_block_that_another_device_can_reach_is_waited_for(enum kind kind)
     assert_int_equal(done, 1);
 }
 
-static void recalled_blocks_do_not_hold_up_the_queue(enum kind kind)
+static void flushed_blocks_do_not_hold_up_the_queue(enum kind kind)
 {
     setenv("CUPOOL_DECAY", "never", 1);
     start_deferred("unlimited");
     CUdeviceptr large = allocate(kind, 256 * MIB);
-    /* The lane is left with blocks whose fences have passed, or not, by where its loop ends. */
+    /* The thread cache is left with blocks whose fences have passed, or not, by where its loop
+     * ends. */
     for (int pairs = 100; pairs < 160; pairs++) {
         for (int i = 0; i < pairs; i++)
             warm(kind, 4 * KIB);
@@ -220,7 +221,7 @@ static void a_large_initial_slab_makes_no_free_wait(enum kind kind)
     assert_frees_do_not_wait(kind, 4 * KIB);
 }
 
-static void chunks_that_live_blocks_strand_make_no_free_wait(enum kind kind)
+static void chunks_that_live_blocks_fragment_make_no_free_wait(enum kind kind)
 {
     setenv("CUPOOL_SLACK", "8M", 1);
     start_deferred("auto");
@@ -242,7 +243,7 @@ static void blocks_with_other_flags_make_no_free_wait(enum kind kind)
     assert_frees_do_not_wait(kind, 4 * KIB);
 }
 
-static void a_lane_does_not_grow_against_a_limit(enum kind kind)
+static void a_thread_cache_does_not_grow_against_a_limit(enum kind kind)
 {
     setenv("CUPOOL_DEVICE_LIMIT", "8M", 1);
     start_deferred("auto");
@@ -251,7 +252,7 @@ static void a_lane_does_not_grow_against_a_limit(enum kind kind)
     assert_in_range(misses(), 1, 2);
 }
 
-static void at_a_limit_a_waiting_block_is_reused_and_not_replaced(enum kind kind)
+static void at_a_limit_a_pending_block_is_reused_and_not_replaced(enum kind kind)
 {
     setenv("CUPOOL_DEVICE_LIMIT", "8M", 1);
     start_deferred("auto");
@@ -288,18 +289,18 @@ int main(void)
         FOR_KIND(both_operands_of_an_expression_may_wait, DEVICE),
         FOR_KIND(more_may_wait_while_the_program_is_below_its_peak, DEVICE),
         FOR_EVERY_KIND(a_tight_loop_too_gets_no_block_early),
-        FOR_KIND(waiting_blocks_are_free_memory, DEVICE),
-        FOR_KIND(waiting_blocks_make_way_during_a_capture, DEVICE),
-        FOR_KIND(waiting_blocks_make_way_during_a_capture, PINNED),
-        FOR_KIND(recalled_blocks_do_not_hold_up_the_queue, DEVICE),
+        FOR_KIND(pending_blocks_are_free_memory, DEVICE),
+        FOR_KIND(pending_blocks_make_way_during_a_capture, DEVICE),
+        FOR_KIND(pending_blocks_make_way_during_a_capture, PINNED),
+        FOR_KIND(flushed_blocks_do_not_hold_up_the_queue, DEVICE),
         FOR_KIND(a_large_initial_slab_makes_no_free_wait, PINNED),
-        FOR_KIND(chunks_that_live_blocks_strand_make_no_free_wait, DEVICE),
+        FOR_KIND(chunks_that_live_blocks_fragment_make_no_free_wait, DEVICE),
         FOR_KIND(blocks_with_other_flags_make_no_free_wait, PINNED),
-        FOR_KIND(a_lane_does_not_grow_against_a_limit, DEVICE),
-        FOR_KIND(at_a_limit_a_waiting_block_is_reused_and_not_replaced, DEVICE),
+        FOR_KIND(a_thread_cache_does_not_grow_against_a_limit, DEVICE),
+        FOR_KIND(at_a_limit_a_pending_block_is_reused_and_not_replaced, DEVICE),
         FOR_KIND(a_fork_does_not_retire_a_slab_for_a_block_freed_before, PINNED),
-        FOR_EVERY_KIND(waiting_blocks_decay),
-        FOR_EVERY_KIND(the_cache_limit_counts_waiting_blocks),
+        FOR_EVERY_KIND(pending_blocks_decay),
+        FOR_EVERY_KIND(the_cache_limit_counts_pending_blocks),
         FOR_EVERY_KIND(a_block_that_another_device_can_reach_is_waited_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

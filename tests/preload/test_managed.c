@@ -31,7 +31,7 @@ static bool is_kept(size_t size, unsigned events)
     return sim_usage().frees == frees;
 }
 
-static void a_small_block_goes_back_while_pages_move(enum kind kind)
+static void a_middling_block_goes_back_while_pages_move(enum kind kind)
 {
     (void)kind;
     use_device(0);
@@ -44,7 +44,9 @@ static void a_small_block_goes_back_while_pages_move(enum kind kind)
     assert_false(is_kept(MIB, LAUNCH | MINOR_FAULT));
     assert_true(is_kept(MIB, LAUNCH));
     assert_true(is_kept(MIB, MINOR_FAULT));
-    assert_true(is_kept(8 * MIB, LAUNCH | MAJOR_FAULT));
+    assert_true(is_kept(4 * MIB, LAUNCH | MAJOR_FAULT));
+    assert_true(is_kept(64 * KIB, LAUNCH | MAJOR_FAULT));
+    assert_false(is_kept(64 * KIB + 1, LAUNCH | MAJOR_FAULT));
 
     assert_false(is_kept(MIB, LAUNCH | MAJOR_FAULT));
     sleep_for(SECOND + SECOND / 10);
@@ -54,7 +56,7 @@ static void a_small_block_goes_back_while_pages_move(enum kind kind)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        FOR_KIND(a_small_block_goes_back_while_pages_move, MANAGED),
+        FOR_KIND(a_middling_block_goes_back_while_pages_move, MANAGED),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* A seeded random program: threads, streams, kinds, sizes, bad frees, resets and memory pressure.
  * It checks every word of every block before freeing it, and often frees with a write still queued,
  * which lands in the next owner's block if that is handed out too early.
+ * Under a debug build of cupool it has the heap verify itself now and then, and says so.
  *
  *   churn SEED OPERATIONS   one run
  *   churn SEED faults       on the simulated driver: a short run again and again, with a failure at
@@ -11,6 +12,7 @@
 #include "support/random.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,6 +21,8 @@
 #pragma weak sim_expose_thread
 #pragma weak sim_has_failed_call
 
+void heap_verify(void) __attribute__((weak));
+
 enum {
     MOST_THREADS = 4,
     SLOTS = 48,
@@ -26,6 +30,7 @@ enum {
     ROUNDS = 6,
     LARGEST_BITS = 22,
     MOST_BALLAST = 1024,
+    OPERATIONS_TO_VERIFY = 100,
     FAULT_UNREACHED = 9
 };
 
@@ -53,12 +58,21 @@ static struct {
     pthread_barrier_t ready;
     pthread_mutex_t trading;
     struct slot traded;
+    atomic_size_t verified;
 } run = {.trading = PTHREAD_MUTEX_INITIALIZER};
 
 static void expose(bool exposed)
 {
     if (run.injecting)
         sim_expose_thread(exposed);
+}
+
+static void verify_heap(void)
+{
+    if (!heap_verify)
+        return;
+    heap_verify();
+    run.verified++;
 }
 
 static void fill_slot(struct worker *worker, struct slot *slot)
@@ -75,7 +89,7 @@ static void fill_slot(struct worker *worker, struct slot *slot)
                           .kind = kind,
                           .tag = (unsigned)random_below(random, UINT32_MAX),
                           .stream = worker->streams[random_below(random, STREAMS)]};
-    /* Sizes that repeat go through the thread's lane. */
+    /* Sizes that repeat go through the thread cache. */
     if (random_below(random, 2))
         slot->words = (size_t)100 << 4 * random_below(random, 3);
     expose(true);
@@ -156,6 +170,8 @@ static void *work(void *argument)
         if (slot->address && slot->kind != KIND_MANAGED && random_below(&worker->random, 32) == 0)
             trade(worker, slot);
         (slot->address ? empty_slot : fill_slot)(worker, slot);
+        if (i % OPERATIONS_TO_VERIFY == 0 || (run.injecting && sim_has_failed_call()))
+            verify_heap();
     }
     MUST(cuCtxSynchronize());
     return NULL;
@@ -220,6 +236,7 @@ static void play_round(struct worker *workers, int round)
         MUST(cuDevicePrimaryCtxReset(0));
         start_context(workers);
     }
+    verify_heap();
 }
 
 static void play(unsigned seed, int rounds)
@@ -275,5 +292,7 @@ int main(int count, char **arguments)
     run.largest_bits = LARGEST_BITS;
     play(seed, ROUNDS);
     printf("%zu operations, every block intact\n", run.operations * turns);
+    if (run.verified > 0)
+        printf("the heap verified itself %zu times\n", (size_t)run.verified);
     return 0;
 }

@@ -47,7 +47,7 @@ CUdeviceptr allocate(enum kind kind, size_t size)
 
 void warm(enum kind kind, size_t size)
 {
-    /* Large blocks take the bare driver long, and need no more than three for a lane. */
+    /* Large blocks take the bare driver long, and need no more than three for the thread cache. */
     const char *setting = getenv("TEST_WARM_PAIRS");
     size_t pairs = setting ? strtoul(setting, NULL, 10) : 1;
     for (size_t i = 0; i < (size > 16 * MIB ? smaller(pairs, 3) : pairs); i++)

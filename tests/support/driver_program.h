@@ -25,7 +25,7 @@ CUresult try_free(enum kind kind, CUdeviceptr address);
 CUdeviceptr allocate(enum kind kind, size_t size);
 
 /* Allocates and frees, so that under cupool the next such allocation is a hit. With
- * TEST_WARM_PAIRS, it does so that many times, which gets the block into the thread's lane. */
+ * TEST_WARM_PAIRS, it does so that many times, which gets the block into the thread cache. */
 void warm(enum kind kind, size_t size);
 
 /* The same, and then allocates. */

@@ -3,14 +3,13 @@
 #include "command/replay/fake_driver.h"
 #include "containers/address_map.h"
 #include "containers/bins.h"
+#include "gpu/captures.h"
 #include "heap/heap.h"
 #include "os/units.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
-
-#define TICK (100 * MILLISECOND)
 
 enum { EXIT_OUT_OF_MEMORY = 255 };
 
@@ -166,15 +165,15 @@ static struct replayed_block *block_at(uint64_t recorded_address)
     return block && block->resets == block->pool->owner->resets ? block : NULL;
 }
 
-static void free_block(uint64_t recorded_address, uint64_t manner)
+static void free_block(uint64_t recorded_address, uint64_t free_kind)
 {
     const struct replayed_block *block = block_at(recorded_address);
     if (!block)
         return;
     fake_driver.current = &block->pool->owner->context;
-    if (manner == MANNER_NOT_REUSABLE)
+    if (free_kind == FREE_KIND_NOT_REUSABLE)
         heap_look_up(block->address, INTENT_IDENTIFY, &(struct extent){0});
-    if (manner == MANNER_ON_STREAM && block->pool->kind == KIND_DEVICE)
+    if (free_kind == FREE_KIND_ON_STREAM && block->pool->kind == KIND_DEVICE)
         heap_free_async(block->address, CU_STREAM_LEGACY, fake_driver_free_async);
     else
         heap_free(block->pool->kind, block->address);
@@ -185,7 +184,7 @@ static void allocate(const struct replayed_pool *pool, const struct trace_event 
 {
     if (!pool->owner || !heap_serves(pool->kind, pool->flags, event->size))
         return;
-    free_block(event->address, MANNER_NOT_REUSABLE);
+    free_block(event->address, FREE_KIND_NOT_REUSABLE);
     bool was_hit = event->detail == OUTCOME_HIT;
     pool->recorded->allocations++;
     pool->recorded->hits += was_hit;
@@ -196,11 +195,11 @@ static void allocate(const struct replayed_pool *pool, const struct trace_event 
     /* Calls in a capture or a green context bypass the pools under any settings. The replay gets
      * that effect for both by opening a capture around the call. */
     bool bypasses_pools = event->detail == OUTCOME_CAPTURE || event->detail == OUTCOME_CONTEXT;
-    struct capture *capture = bypasses_pools ? heap_capture_beginning(NULL) : NULL;
+    struct capture *capture = bypasses_pools ? heap_begin_capture(NULL) : NULL;
     uintptr_t address;
     heap_allocate(pool->kind, pool->flags, event->size, &address);
     if (capture)
-        heap_capture_begun(capture, CUDA_ERROR_UNKNOWN);
+        capture_note_begun(capture, CUDA_ERROR_UNKNOWN);
     fake_driver.busy = false;
 
     diverged |= address != event->address;
@@ -221,8 +220,8 @@ static void reset(struct replayed_context *owner)
 static void flush(const struct trace_event *event)
 {
     if (event->detail == FLUSH_OUT_OF_MEMORY) {
-        heap_squeeze();
-        heap_unsqueeze();
+        heap_flush_and_suspend_caching();
+        heap_resume_caching();
     } else if (event->detail == FLUSH_TRIM) {
         heap_trim();
     } else if (event->detail == FLUSH_DUE) {
@@ -230,13 +229,13 @@ static void flush(const struct trace_event *event)
     } else if (event->detail == FLUSH_QUERY) {
         if (event->device >= 0 && event->device < CARD_LIMIT && newest_context[event->device])
             fake_driver.current = newest_context[event->device];
-        heap_settle();
+        heap_prepare_memory_query();
     }
 }
 
 static void play(enum record_type type, const struct trace_event *event)
 {
-    bool ticks = event->time / TICK != now / TICK && result.options.decay != NEVER;
+    bool ticks = event->time / HEAP_TICK != now / HEAP_TICK && result.options.decay != NEVER;
     now = event->time;
     if (ticks)
         heap_release_due();

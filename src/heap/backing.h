@@ -1,0 +1,27 @@
+/* Gets memory for a pool, and gives it back: from the driver, as registered pages, or from a user's
+ * upstream. The pool's context is entered. */
+#pragma once
+
+#include "heap/pool.h"
+
+struct backed_memory {
+    uintptr_t address;
+    size_t size;
+    bool registered;
+};
+
+/* Acts for the program, in its context and capture mode. The caller sets the size, and `registered`
+ * if such pages are wanted; that is cleared if only the driver's own memory will do. */
+CUresult backing_allocate_unlocking(const struct pool *pool, struct backed_memory *memory);
+
+/* It waits for the GPU, and blocks other threads' launches meanwhile. If it fails, so has the
+ * context, and the driver's memory goes when that does. */
+void backing_release_unlocking(const struct pool *pool, struct backed_memory memory);
+
+/* For memory that the driver has taken away. */
+void backing_forget(struct backed_memory memory);
+
+static inline struct backed_memory backing_of(const struct block *block)
+{
+    return (struct backed_memory){block->address, block->size, block->registered};
+}

@@ -1,0 +1,77 @@
+#include "heap/counters.h"
+
+#include "external/async_pool.h"
+#include "heap/context_lifecycle.h"
+#include "heap/heap.h"
+#include "heap/thread_cache.h"
+#include "os/lock.h"
+
+struct stats *counters_of(enum kind kind, const struct device *device)
+{
+    if (kind == KIND_ASYNC)
+        return device ? async_pool_stats(device) : NULL;
+    struct account *account = account_shared(kind, device);
+    return account ? &account->stats : NULL;
+}
+
+const struct device *counters_current_device_unlocking(enum kind kind)
+{
+    return kind_location(kind) == LOCATION_HOST ? NULL : device_current_unlocking();
+}
+
+CUresult heap_count_bypass(enum kind kind, enum bypass reason, CUresult result)
+{
+    lock_take();
+    struct stats *stats = counters_of(kind, counters_current_device_unlocking(kind));
+    if (stats)
+        stats_count_bypass(stats, reason);
+    if (stats && result != CUDA_SUCCESS)
+        stats_count_failure(stats);
+    lock_release();
+    return result;
+}
+
+static void add_if_used(struct stats *list, size_t *count, const struct stats *stats)
+{
+    if (stats && stats->allocations + stats->failures + stats->bypassed[BYPASS_ARGUMENTS] +
+                         stats->bypassed[BYPASS_CAPTURE] >
+                     0)
+        list[(*count)++] = *stats;
+}
+
+struct stats *heap_stats(size_t *count)
+{
+    lock_take();
+    thread_caches_flush();
+    size_t most = KIND_COUNT;
+    FOR_EACH_DEVICE (device)
+        most += KIND_COUNT;
+    struct stats *list = calloc(most, sizeof *list);
+    *count = 0;
+    for (enum kind kind = 0; list && kind < KIND_COUNT; kind++) {
+        if (kind_location(kind) == LOCATION_HOST)
+            add_if_used(list, count, counters_of(kind, NULL));
+        else
+            FOR_EACH_DEVICE (device)
+                add_if_used(list, count, counters_of(kind, device));
+    }
+    lock_release();
+    return list;
+}
+
+size_t heap_managed_bytes(void)
+{
+    lock_take();
+    contexts_drop_dead_primaries_unlocking();
+    thread_caches_flush();
+    size_t bytes = 0;
+    FOR_EACH_DEVICE (device) {
+        const struct stats *stats = counters_of(KIND_MANAGED, device);
+        bytes += stats ? stats->live_bytes : 0;
+    }
+    FOR_EACH_POOL (pool, NULL)
+        if (!pool->policy.serves_program && pool->policy.kind == KIND_MANAGED)
+            bytes += pool->account->stats.live_bytes;
+    lock_release();
+    return bytes;
+}

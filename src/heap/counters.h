@@ -1,0 +1,14 @@
+/* The figures of the report, for pooled and stream-ordered memory alike. heap.h has the callers'
+ * side.
+ */
+#pragma once
+
+#include "gpu/devices.h"
+#include "stats/stats.h"
+
+/* Those of the program's own calls. `device` may be NULL for host memory. NULL if there are none.
+ */
+struct stats *counters_of(enum kind kind, const struct device *device);
+
+/* The device that an allocation of this kind would be on now. NULL for host memory. */
+const struct device *counters_current_device_unlocking(enum kind kind);

@@ -1,0 +1,183 @@
+#include "heap/grow.h"
+
+#include "driver/memory.h"
+#include "gpu/launches.h"
+#include "heap/backing.h"
+#include "heap/budget.h"
+#include "heap/headroom.h"
+#include "heap/reclaim.h"
+#include "heap/slabs.h"
+#include "os/message.h"
+
+/* One try for a driver allocation of `size` bytes. `like` has its pool, role and request. */
+static CUresult reserve_unlocking(const struct block *like, size_t size, struct block **block)
+{
+    struct pool *pool = like->pool;
+    struct account *account = pool->account;
+    /* To touch more pages than the host has would end the process, where the driver may just
+     * refuse. */
+    struct backed_memory memory = {.size = size,
+                                   .registered = pool->policy.backing == BACKING_REGISTERED &&
+                                                 like->role == ROLE_SLAB &&
+                                                 account->shortage <= account->headroom};
+    size_t rounding = account_rounding(account, size, like->requested);
+    CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
+    account_book(account, 0, rounding);
+    if (reclaim_room_unlocking(account, size)) {
+        account_book(account, size, 0);
+        result = backing_allocate_unlocking(pool, &memory);
+        account_unbook(account, size, 0);
+    }
+    account_unbook(account, 0, rounding);
+    if (result != CUDA_SUCCESS)
+        return result;
+
+    reclaim_forget_overlapping(pool, memory.address, size);
+    *block = block_create(&(struct block){.pool = pool,
+                                          .role = like->role,
+                                          .address = memory.address,
+                                          .size = size,
+                                          .requested = like->requested,
+                                          .single_use = like->single_use,
+                                          .registered = memory.registered});
+    if (*block)
+        return CUDA_SUCCESS;
+    backing_release_unlocking(pool, memory);
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static bool takes_host_memory(const struct pool *pool)
+{
+    return pool->account->location == LOCATION_HOST && pool->policy.backing != BACKING_UPSTREAM;
+}
+
+static size_t initial_size(const struct account *account)
+{
+    size_t wanted = smaller(account->initial_size, POOL_SIZE_LIMIT - DRIVER_GRAIN);
+    return smaller(round_up(wanted, DRIVER_GRAIN), account->limit / DRIVER_GRAIN * DRIVER_GRAIN);
+}
+
+CUresult grow_initial_slab_unlocking(struct pool *pool)
+{
+    struct account *account = pool->account;
+    account_set_initial_tried(account, true);
+    size_t size = initial_size(account);
+    if (size == 0)
+        return CUDA_SUCCESS;
+    if (takes_host_memory(pool))
+        headroom_measure_host_unlocking(account, size);
+    if (size >= account->memory)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    struct block *slab;
+    CUresult result = reserve_unlocking(
+        &(struct block){.pool = pool, .role = ROLE_SLAB, .requested = size}, size, &slab);
+    if (result == CUDA_SUCCESS)
+        slab_keep_as_initial(slab);
+    return result;
+}
+
+static struct block *carve_from_new_initial_slab_unlocking(struct pool *pool, size_t requested)
+{
+    bool on_host = pool->account->location == LOCATION_HOST;
+    if (grow_initial_slab_unlocking(pool) != CUDA_SUCCESS && pool->policy.serves_program)
+        message("can't %s the %zu bytes of CUPOOL_%s_INITIAL; going on without them",
+                on_host ? "pin" : "reserve", initial_size(pool->account),
+                on_host ? "PINNED" : "DEVICE");
+    return slabs_take(pool, requested);
+}
+
+/* Pinning past a cgroup's limit gets no error to recover from, so the last quarter of the headroom
+ * counts as out of memory. */
+static void make_room_on_host_unlocking(struct account *account, size_t size)
+{
+    size_t bearable = account->headroom - account->headroom / 4;
+    struct scope scope = {.account = account};
+    headroom_measure_host_unlocking(account, size);
+    for (struct block *idle;
+         account->shortage > bearable && (idle = reclaim_find_unlocking(scope));)
+        reclaim_block_unlocking(idle);
+}
+
+/* Eviction is for the next free, which waits anyway. But if the GPU is idle it costs no wait now,
+ * and then reserved bytes don't pass their limit even for a moment. Returns false if the GPU was
+ * busy. */
+static bool evict_ahead_unlocking(struct pool *pool, size_t requested, size_t size)
+{
+    struct account *account = pool->account;
+    if (!budget_would_overshoot(account, requested, size))
+        return true;
+    if (!launches_hold_if_idle_unlocking(pool->context, pool->policy.host_access, 0))
+        return false;
+    struct scope scope = {.context = pool->context, .account = account};
+    struct block *idle;
+    while (budget_would_overshoot(account, requested, size) && (idle = reclaim_choose(scope)))
+        reclaim_block_unlocking(idle);
+    launches_resume();
+    return true;
+}
+
+/* Returns the size to try first for a pooled block, having made room for it where that is cheap. */
+static size_t choose_size_unlocking(struct pool *pool, size_t exact, struct miss *miss)
+{
+    struct account *account = pool->account;
+    size_t rounded = budget_round(account, exact);
+    if (takes_host_memory(pool)) {
+        make_room_on_host_unlocking(account, rounded);
+        return account->shortage > 0 ? exact : budget_round(account, exact);
+    }
+    /* Without the hooks, nothing could hold launches back or see a capture. */
+    if (pool->policy.serves_program)
+        miss->gpu_was_busy = !evict_ahead_unlocking(pool, exact, rounded);
+    return rounded;
+}
+
+CUresult grow_unlocking(struct pool *pool, size_t requested, bool pooled, struct miss *miss)
+{
+    struct account *account = pool->account;
+    *miss = (struct miss){0};
+
+    /* 1. The first miss gets the initial slab, if the user has asked for one. */
+    if (pooled && !account->initial_tried)
+        miss->block = carve_from_new_initial_slab_unlocking(pool, requested);
+    if (miss->block)
+        return CUDA_SUCCESS;
+
+    /* 2. A block or slab that is rounded up, so that other sizes can reuse it. */
+    bool carves = pooled && pool->policy.carves;
+    size_t exact = carves ? slabs_sub_block_size(requested) : requested;
+    size_t rounded = pooled ? choose_size_unlocking(pool, exact, miss) : exact;
+    struct block like = {.pool = pool,
+                         .role = carves ? ROLE_SLAB : ROLE_WHOLE,
+                         .requested = exact,
+                         .single_use = !pooled};
+    CUresult result = reserve_unlocking(&like, rounded, &miss->block);
+
+    /* 3. The exact size. */
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && rounded > exact)
+        result = reserve_unlocking(&like, exact, &miss->block);
+
+    /* 4. The same, after a flush, unless the limit is the cause. A flush waits for the GPU, so it
+     * comes last. An upstream gains nothing from what other pools give back to the driver. */
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && budget_has_room(account, exact)) {
+        bool flushes_all = pool->policy.backing != BACKING_UPSTREAM;
+        const struct device *device =
+            account->location == LOCATION_DEVICE ? pool->context->device : NULL;
+        if (flushes_all)
+            trace_flush(FLUSH_OUT_OF_MEMORY, device ? device->ordinal : NO_DEVICE);
+        reclaim_account_unlocking(account);
+        if (flushes_all)
+            reclaim_all_and_suspend_unlocking(device);
+        result = reserve_unlocking(&like, exact, &miss->block);
+        if (flushes_all)
+            budget_resume_caching();
+    }
+
+    /* 5. The flush may have made room in a slab that it couldn't give back. */
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && pooled)
+        *miss = (struct miss){.block = slabs_take(pool, requested)};
+    else if (result == CUDA_SUCCESS && carves)
+        miss->block = slab_open(miss->block, requested);
+    else
+        return result;
+    return miss->block ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}

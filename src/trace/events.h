@@ -1,0 +1,61 @@
+/* The events of the trace. They are written under the lock, so their order is the one that the heap
+ * saw. Without a trace, each function is one test.
+ *
+ * A `stack` is that of the program's call, from stacks_current() before the lock was taken, or
+ * NULL. */
+#pragma once
+
+#include "trace/definitions.h"
+#include "trace/file.h"
+
+/* Memory as the program knows it. `pool` is NULL for memory that the trace leaves out. */
+struct traced_block {
+    const struct traced_pool *pool;
+    uintptr_t address;
+    size_t size;
+};
+
+/* These two take the lock themselves. */
+void trace_start(const struct options *options, const struct process *process);
+void trace_stop(void);
+
+void trace_allocation(struct traced_block block, const struct stack *stack, enum outcome outcome);
+void trace_free(struct traced_block block, const struct stack *stack, enum free_kind kind);
+
+/* A free that the driver is making. It counts only if it succeeds. But by then another thread may
+ * have been given the address, and the free must come before that allocation in the trace. */
+struct unfinished_free {
+    struct unfinished_free *next;
+    bool traced, written;
+    uint64_t thread, pool, address, size, stack, kind;
+};
+
+void trace_free_begins(struct unfinished_free *call, struct traced_block block,
+                       const struct stack *stack, enum free_kind kind);
+void trace_free_ends(struct unfinished_free *call, bool succeeded);
+
+void trace_failure(const struct traced_pool *pool, size_t size, const struct stack *stack,
+                   unsigned error);
+
+/* Follows a change in the reserved bytes of the pool's kind and device. `pool` may be NULL. */
+void trace_reserved(const struct traced_pool *pool, size_t bytes);
+
+/* Follows the end of a context, which is named by its number. */
+void trace_reset(uint64_t context, const struct stack *stack);
+
+void trace_export(struct traced_block block, const struct stack *stack, enum export_reason reason);
+
+/* `device` is NO_DEVICE for all. */
+void trace_flush(enum flush_cause cause, int device);
+
+void trace_fork(void);
+
+/* A bug that CUPOOL_CHECK has found. */
+struct finding {
+    enum bug bug;
+    struct traced_block block;
+    size_t offset;
+    const struct stack *allocated, *freed, *found;
+};
+
+void trace_finding(const struct finding *finding);
