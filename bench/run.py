@@ -62,14 +62,17 @@ GROUPS = {
 }
 
 
-def launch(build: Path, group: str, contender: str, *more: str) -> tuple[list[str], dict[str, int]]:
+def launch(
+    build: Path, group: str, contender: str, *more: str, library: Path | None = None
+) -> tuple[list[str], dict[str, int]]:
     """Returns the workload's lines, and what cupool's report says of device memory."""
     word, settings = CONTENDERS[contender]
     frameworks = [sys.executable, str(Path(__file__).with_name("frameworks.py"))]
     program = frameworks if GROUPS[group].module else [str(build / "bench/workloads")]
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
-        preload = {"LD_PRELOAD": str(build / "libcupool.so"), "CUPOOL_STATS": str(report)}
+        library = library or build / "libcupool.so"
+        preload = {"LD_PRELOAD": str(library), "CUPOOL_STATS": str(report)}
         # The workloads empty the pools by asking for too much.
         preload["CUPOOL_OOM_MESSAGE"] = "off"
         env = CLEAN_ENVIRONMENT | ({} if settings is None else preload | settings)
