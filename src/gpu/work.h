@@ -1,5 +1,5 @@
-/* Whether the GPU may still be using a context's memory. Every wait for a free, and every test for
- * an idle GPU, is made here.
+/* Whether the GPU may still be using a context's memory. The heap asks here, and goes to fences.h
+ * by itself only where work_is_only_owners() holds.
  *
  * The work that counts is what the driver's own free would wait for: that of the owning context,
  * and that of the contexts on other devices that can reach the memory. All of those can reach

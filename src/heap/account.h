@@ -9,7 +9,7 @@
 #include "heap/block_state.h"
 #include "stats/stats.h"
 
-/* Sums over an account's blocks. Only account_move() changes them.
+/* Sums over an account's blocks. Only account_move() and account_change_request() change them.
  *
  * The driver maps device memory in chunks, which smaller blocks share. A "footprint" counts whole
  * chunks, so it is what the card really loses. */

@@ -100,9 +100,9 @@ static uintptr_t hand_out_unlocking(struct block *block, const struct stack *sta
     thread_caches_update_peak(block->pool->account);
     migration_note_allocation(block);
     if (tracing)
-        trace_allocation(block_traced(block), stack, outcome);
+        trace_allocation(block_for_trace(block), stack, outcome);
     if (block->pool->policy.checked)
-        check_allocation_unlocking(block_checked(block), stack);
+        check_allocation_unlocking(block_for_check(block), stack);
     return address;
 }
 

@@ -1,5 +1,5 @@
-/* Allocation, for the program's own calls and for resources: a hit if there is one, else a miss. A
- * hit never waits, but for a fill or a check. */
+/* Allocation, for the program's own calls and for resources: a hit if there is one, else a miss.
+ * It waits for the GPU only at a limit or when memory has run out, and for a fill or a check. */
 #pragma once
 
 #include "heap/pool.h"

@@ -100,7 +100,7 @@ static inline void move(struct block *block, enum block_state from, enum block_s
     account_move(pool->account, counted(block), from, to);
     block->state = to;
     if (pool->account->stats.reserved_bytes != reserved)
-        trace_reserved(pool_traced(pool), pool->account->stats.reserved_bytes);
+        trace_reserved(pool_for_trace(pool), pool->account->stats.reserved_bytes);
 
     /* In a thread cache it may have had many owners. None has seen its serial, since to ask for
      * that flushes the cache. */
@@ -249,12 +249,13 @@ size_t block_size_asked(const struct block *block)
     return block->requested - block->pool->policy.guard_size;
 }
 
-struct traced_block block_traced(const struct block *block)
+struct traced_block block_for_trace(const struct block *block)
 {
-    return (struct traced_block){pool_traced(block->pool), block->address, block_size_asked(block)};
+    return (struct traced_block){pool_for_trace(block->pool), block->address,
+                                 block_size_asked(block)};
 }
 
-struct checked_block block_checked(const struct block *block)
+struct checked_block block_for_check(const struct block *block)
 {
     const struct pool *pool = block->pool;
     return (struct checked_block){pool->context, &pool->description, block->address,

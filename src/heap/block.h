@@ -29,7 +29,11 @@ struct block {
     };
     uintptr_t address;
     size_t size;
-    size_t requested; /* with any guard; of a slab, by its smallest sub-block since it was empty */
+
+    /* The request that it serves, with any guard. For a slab, the smallest request that it has
+     * served since it was last empty. */
+    size_t requested;
+
     struct pool *pool;
     struct span *span;   /* a sub-block's place in its slab */
     struct chunk *chunk; /* see account_find_chunk() */
@@ -104,5 +108,5 @@ static inline bool block_shares_chunk(const struct block *block)
 /* The size of a whole block or a sub-block, as its owner knows it. */
 size_t block_size_asked(const struct block *block);
 
-struct traced_block block_traced(const struct block *block);
-struct checked_block block_checked(const struct block *block);
+struct traced_block block_for_trace(const struct block *block);
+struct checked_block block_for_check(const struct block *block);

@@ -235,7 +235,8 @@ CUresult heap_release_primary(int device, teardown_call *real)
     return end_primary(device, true, real, (uintptr_t)device);
 }
 
-/* That releases the primary context. The green one's memory lives on, so its record does too. */
+/* To destroy a green context releases the primary one. Its memory belongs to the primary context
+ * and outlives it, so its record stays, without a handle. */
 CUresult heap_destroy_green(CUcontext handle, teardown_call *real)
 {
     lock_take();

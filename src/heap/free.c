@@ -26,7 +26,7 @@ static CUresult free_in_driver_unlocking(struct block *block, const struct free_
                                          enum free_kind kind)
 {
     struct unfinished_free traced;
-    trace_free_begins(&traced, block_traced(block), request->stack, kind);
+    trace_free_begins(&traced, block_for_trace(block), request->stack, kind);
     block_unlist(block);
     uint64_t began = account_unlock_for_driver();
     CUresult result = pass_on(request, block->address);
@@ -56,8 +56,9 @@ static void keep_unlocking(struct block *block, const struct stack *stack, enum 
     if (reuse.fence == 0 && may_poison(block))
         check_poison_unlocking(block->address);
     if (tracing)
-        trace_free(block_traced(block), stack, on_stream ? FREE_KIND_ON_STREAM : FREE_KIND_PLAIN);
-    struct block *retired_slab = reuse_when(block, reuse);
+        trace_free(block_for_trace(block), stack,
+                   on_stream ? FREE_KIND_ON_STREAM : FREE_KIND_PLAIN);
+    struct block *retired_slab = reuse_take_back(block, reuse);
     if (retired_slab)
         reclaim_block_unlocking(retired_slab);
     if (order == ORDER_DEFERRED)
@@ -81,7 +82,8 @@ static CUresult keep_or_pass_on_unlocking(struct block *block, const struct free
     if (migrated)
         block_set_single_use(block);
 
-    /* A replay can see neither cause, so the trace tells it. */
+    /* A replay knows nothing of migration or captures, so the trace has to say that the block can't
+     * be kept. */
     enum free_kind kind = migrated || captures_active() ? FREE_KIND_NOT_REUSABLE : FREE_KIND_PLAIN;
     struct reuse_condition reuse;
     if (!is_worth_keeping(block) ||
@@ -134,13 +136,14 @@ static CUresult keep_or_fail_unlocking(struct block *block, const struct free_re
     return result;
 }
 
-/* The guard can be read only after the wait. Returns the order that is left. */
+/* For CUPOOL_CHECK, which can read a block's guard only once the GPU is done with it. Returns
+ * ORDER_WAITED if it has waited, and otherwise `order`. */
 static enum free_order wait_and_check_unlocking(struct block *block,
                                                 const struct free_request *request,
                                                 enum free_order order)
 {
-    if (!request->async &&
-        reuse_condition_unlocking(block, order, NULL, &REUSE_AT_ONCE) == CUDA_SUCCESS)
+    struct reuse_condition unused;
+    if (!request->async && reuse_condition_unlocking(block, order, NULL, &unused) == CUDA_SUCCESS)
         order = ORDER_WAITED;
     /* Once the driver has shut down, pinned pages may be gone. */
     if (order == ORDER_WAITED || !exit_has_begun())
@@ -221,7 +224,7 @@ static CUresult unlock_and_free_other(uintptr_t address, const struct free_reque
     struct async_block async = async_blocks_take(address);
     struct unfinished_free traced = {.traced = false};
     if (async.size > 0 && tracing) {
-        struct traced_pool pool = async_pool_traced(async.device);
+        struct traced_pool pool = async_pool_for_trace(async.device);
         trace_free_begins(&traced, (struct traced_block){&pool, address, async.size},
                           request->stack, request->async ? FREE_KIND_ON_STREAM : FREE_KIND_PLAIN);
     }

@@ -38,7 +38,7 @@ static size_t limit_below_peak(const struct account *account)
 
 static void finish(struct block *block)
 {
-    reuse_when(block, REUSE_AT_ONCE);
+    reuse_take_back(block, REUSE_AT_ONCE);
 }
 
 /* Makes idle the blocks whose fence is known to have passed. */
@@ -75,7 +75,8 @@ struct block *pending_take_on_stream(struct pool *pool, uint64_t stream_id, size
     return block;
 }
 
-/* Between launches a poll is slow. But a miss in memory that the host can reach is slower still. */
+/* Polls are slow only in a program that launches, and only device memory has misses that are cheap
+ * enough to be worth saving a poll for. */
 bool pending_polls_often(const struct pool *pool)
 {
     return pool->policy.serves_program && !pool->policy.host_access &&
@@ -110,6 +111,7 @@ void pending_poll_context_unlocking(struct context *context)
 
 void pending_throttle_unlocking(struct pool *pool, size_t size)
 {
+    ASSERT(pool->blocks.pending);
     size_t limit = larger(limit_beside(pool->account, size), limit_below_peak(pool->account));
     pool->pace.frees_since_poll++;
     pool->pace.unfenced_bytes += size;

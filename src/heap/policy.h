@@ -1,5 +1,6 @@
-/* What sets one pool apart from another. It is fixed when the pool is created. The rest of the heap
- * asks the policy, or the account for the location, and doesn't test for kinds. */
+/* What sets one pool apart from another. It is fixed when the pool is created. Allocation and free
+ * ask the policy, or the account for the location. Only the code that finds accounts, or that
+ * measures free memory, names a kind. */
 #pragma once
 
 #include "stats/stats.h"

@@ -62,7 +62,7 @@ struct pool *pool_next_in(const struct context *context, const struct pool *prev
 // NOLINTEND(bugprone-macro-parentheses)
 
 /* How the trace describes the pool, or NULL if it leaves the pool out. */
-static inline const struct traced_pool *pool_traced(const struct pool *pool)
+static inline const struct traced_pool *pool_for_trace(const struct pool *pool)
 {
     return pool->policy.traced ? &pool->description : NULL;
 }

@@ -34,7 +34,7 @@ static void note_intent(struct block *block, enum intent intent, const struct st
 {
     /* An MPI library may ask at every send. */
     if (!(block->intents & 1U << intent))
-        trace_export(block_traced(block), stack,
+        trace_export(block_for_trace(block), stack,
                      intent == INTENT_ALTER ? EXPORT_ALTERED : EXPORT_IDENTIFIED);
     block_add_intent(block, intent);
     if (block->role == ROLE_WHOLE)

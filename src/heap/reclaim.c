@@ -100,7 +100,7 @@ void reclaim_block_unlocking(struct block *block)
     releasing_to_driver += !has_upstream(pool);
 
     if (pool->policy.checked)
-        check_release_unlocking(block_checked(block));
+        check_release_unlocking(block_for_check(block));
     backing_release_unlocking(pool, backing_of(block));
 
     releasing_to_driver -= !has_upstream(pool);
@@ -197,8 +197,8 @@ static void forget(struct block *block)
     block_move(block, BLOCK_LOST);
 }
 
-/* Either their context is going this moment, or a library that bypasses the hooks has freed them.
- */
+/* The driver can hand out an address that has a record if that block's context is being torn down,
+ * or if a library has freed the block past the hooks. */
 void reclaim_forget_overlapping(const struct pool *pool, uintptr_t address, size_t size)
 {
     for (struct block *stale; (stale = index_overlapping(pool->index, address, size));) {

@@ -258,7 +258,7 @@ static void free_live_blocks(struct pool *pool)
         if (block->role == ROLE_SLAB || block->state != BLOCK_LIVE)
             continue;
         block_move(block, BLOCK_FREEING);
-        reuse_when(block, reuse_after_work_so_far(pool->context));
+        reuse_take_back(block, reuse_after_work_so_far(pool->context));
     }
 }
 

@@ -33,7 +33,7 @@ CUresult resource_pool_allocate(struct resource_pool *resource, size_t size, con
 CUresult resource_pool_free(struct resource_pool *resource, uintptr_t address, size_t size,
                             const CUstream *stream, size_t *live_size);
 
-/* It waits for what has been freed on streams. */
+/* Gives back all that the pool has spare, after waiting for what has been freed on streams. */
 CUresult resource_pool_release_idle(struct resource_pool *resource);
 
 /* The contexts of one call to a resource. */
@@ -46,7 +46,7 @@ struct resource_call {
 /* Makes the pool's context current, and keeps any teardown that the hooks see from taking it. */
 CUresult resource_pool_enter(struct resource_pool *resource, struct resource_call *call);
 
-/* Undoes that, if it has succeeded. */
+/* Follows a resource_pool_enter() that has succeeded. */
 void resource_pool_leave(struct resource_pool *resource, const struct resource_call *call);
 
 /* Waits for the work of both the call's contexts. It disturbs no capture that the hooks have seen.

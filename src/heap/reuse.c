@@ -53,7 +53,7 @@ CUresult reuse_condition_unlocking(struct block *block, enum free_order order,
     return CUDA_SUCCESS;
 }
 
-struct block *reuse_when(struct block *block, struct reuse_condition condition)
+struct block *reuse_take_back(struct block *block, struct reuse_condition condition)
 {
     if (block->state == BLOCK_FREEING && !slabs_allow_reuse(block))
         slab_retire(slab_of(block));

@@ -1,5 +1,6 @@
-/* When a freed block may go to another owner. This is the one place that turns the way a block was
- * freed into its reuse condition (block.h), so a new way to order frees goes here. */
+/* When a freed block may go to another owner. This turns the way that a block was freed into its
+ * reuse condition (block.h). free.c picks the order; thread_cache.c has its own short path for
+ * ORDER_WAIT and ORDER_DEFERRED. */
 #pragma once
 
 #include "heap/pool.h"
@@ -28,4 +29,4 @@ struct reuse_condition reuse_after_work_so_far(const struct context *context);
 
 /* Takes back a freed block: it becomes pending, or else idle or part of its slab again. Returns a
  * slab that this has left idle and that will serve no more, or NULL. */
-struct block *reuse_when(struct block *block, struct reuse_condition condition);
+struct block *reuse_take_back(struct block *block, struct reuse_condition condition);

@@ -19,7 +19,8 @@
 
 #include <string.h>
 
-/* Of launches on an idle GPU, unless one block takes longer. */
+/* How long launches are held back while blocks are released on an idle GPU, unless one block takes
+ * longer; and how long while a busy GPU runs out of work. */
 #define LONGEST_HOLD (2 * MILLISECOND)
 #define LONGEST_STALL (4 * SECOND)
 

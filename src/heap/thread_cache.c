@@ -139,8 +139,9 @@ static void report_tally(struct tally *tally)
 static void flush(struct thread_cache *cache)
 {
     spin_lock_take(&cache->lock);
-    /* Until now it was the cache's blocks that kept a teardown or a capture from coming unseen. The
-     * thread undoes these two steps, in lock_after_driver(). */
+    /* The cache's thread is in the driver without having entered the context. That was safe, since
+     * a teardown or a capture begins with this flush. From here on it must hold them off like any
+     * other thread, so do that for it. It undoes both steps in lock_cache_after_driver(). */
     if (cache->in_driver) {
         cache->in_driver = false;
         context_enter(cache->context);
@@ -151,7 +152,7 @@ static void flush(struct thread_cache *cache)
     for (struct entry *entry = cache->entries; entry < cache->entries + cache->entry_count;
          entry++) {
         if (entry->is_free)
-            reuse_when(entry->block, (struct reuse_condition){.fence = entry->fence});
+            reuse_take_back(entry->block, (struct reuse_condition){.fence = entry->fence});
         else
             block_move(entry->block, BLOCK_LIVE);
         address_map_remove(&cache->by_address, entry->address);
@@ -321,7 +322,7 @@ bool thread_cache_adopt(struct block *block, struct reuse_condition reuse)
 /* ---- The fast path, with the cache's lock alone ---- */
 
 /* Drops the cache's lock for a wait or a poll, and returns the context for that. */
-static struct context *unlock_for_driver(struct thread_cache *cache)
+static struct context *unlock_cache_for_driver(struct thread_cache *cache)
 {
     struct context *context = cache->context;
     cache->in_driver = true;
@@ -330,7 +331,7 @@ static struct context *unlock_for_driver(struct thread_cache *cache)
 }
 
 /* Returns false if the cache was flushed meanwhile. */
-static bool lock_after_driver(struct thread_cache *cache, struct context *context)
+static bool lock_cache_after_driver(struct thread_cache *cache, struct context *context)
 {
     spin_lock_take(&cache->lock);
     if (cache->in_driver) {
@@ -354,22 +355,22 @@ static size_t polls_for_another_block(const struct bin *bin)
 }
 
 /* Polls for the bin's newest block. Returns false if the cache was flushed meanwhile. */
-static bool poll_unlocking(struct thread_cache *cache, const struct bin *bin)
+static bool poll_unlocking_cache(struct thread_cache *cache, const struct bin *bin)
 {
     uint64_t fence = bin->last->fence;
-    struct context *context = unlock_for_driver(cache);
+    struct context *context = unlock_cache_for_driver(cache);
     fences_set_poller(&context->fences, cache);
     fences_poll(&context->fences, context->handle, fence);
     if (++cache->polls >= polls_for_another_block(bin)) {
         cache->polls = 0;
         cache->polls_often = true;
     }
-    return lock_after_driver(cache, context);
+    return lock_cache_after_driver(cache, context);
 }
 
 /* Has the heap count `size` more bytes as live. Returns false if the cache was flushed meanwhile.
  */
-static bool get_credit_unlocking(struct thread_cache *cache, struct tally *tally, size_t size)
+static bool get_credit_unlocking_cache(struct thread_cache *cache, struct tally *tally, size_t size)
 {
     spin_lock_release(&cache->lock);
     lock_take();
@@ -385,8 +386,8 @@ static bool get_credit_unlocking(struct thread_cache *cache, struct tally *tally
     return granted;
 }
 
-static enum cache_result take_from_bin_unlocking(struct thread_cache *cache, struct bin *bin,
-                                                 uintptr_t *address)
+static enum cache_result take_from_bin_unlocking_cache(struct thread_cache *cache, struct bin *bin,
+                                                       uintptr_t *address)
 {
     struct entry *entry = bin->first;
     struct tally *tally = &cache->tallies[bin->kind];
@@ -397,9 +398,9 @@ static enum cache_result take_from_bin_unlocking(struct thread_cache *cache, str
             return CACHE_POLLS_OFTEN;
     }
     if (entry->fence != 0 && !fences_have_passed(fences, entry->fence) &&
-        !(poll_unlocking(cache, bin) && fences_have_passed(fences, entry->fence)))
+        !(poll_unlocking_cache(cache, bin) && fences_have_passed(fences, entry->fence)))
         return CACHE_DECLINED;
-    if (tally->credit < bin->size && !get_credit_unlocking(cache, tally, bin->size))
+    if (tally->credit < bin->size && !get_credit_unlocking_cache(cache, tally, bin->size))
         return CACHE_DECLINED;
 
     bin->first = entry->next;
@@ -425,19 +426,20 @@ enum cache_result thread_cache_allocate(enum kind kind, unsigned flags, size_t s
     bool has_block =
         bin->first && (key == cache->context_key || !RULE(the_cache_checks_the_context));
     enum cache_result result =
-        has_block ? take_from_bin_unlocking(cache, bin, address) : CACHE_DECLINED;
+        has_block ? take_from_bin_unlocking_cache(cache, bin, address) : CACHE_DECLINED;
     spin_lock_release(&cache->lock);
     return result;
 }
 
-static enum cache_result free_after_wait_unlocking(struct thread_cache *cache, struct entry *entry)
+static enum cache_result free_after_wait_unlocking_cache(struct thread_cache *cache,
+                                                         struct entry *entry)
 {
-    struct context *context = unlock_for_driver(cache);
+    struct context *context = unlock_cache_for_driver(cache);
     /* A lone thread has no one to share a synchronization with, and saves the atomic operations. */
     CUresult result = caches.count > 1            ? fences_sync(&context->fences, context->handle)
                       : RULE(a_cached_free_waits) ? driver_wait(context->handle)
                                                   : CUDA_SUCCESS;
-    bool still_cached = lock_after_driver(cache, context);
+    bool still_cached = lock_cache_after_driver(cache, context);
     if (result != CUDA_SUCCESS)
         return CACHE_DECLINED;
     if (!still_cached)
@@ -446,20 +448,22 @@ static enum cache_result free_after_wait_unlocking(struct thread_cache *cache, s
     return CACHE_SERVED;
 }
 
-static enum cache_result free_deferred_unlocking(struct thread_cache *cache, struct entry *entry)
+static enum cache_result free_deferred_unlocking_cache(struct thread_cache *cache,
+                                                       struct entry *entry)
 {
     struct bin *bin = entry->bin;
     uint64_t fence = reuse_after_work_so_far(cache->context).fence;
     bin->frees_to_fence = bin->first && bin->last->fence == fence ? bin->frees_to_fence + 1 : 1;
     put_in_bin(cache, entry, RULE(cached_blocks_wait) ? fence : 0);
 
-    /* Threads that all ran out of safe blocks would all stand still for one poll. So one of them
-     * polls early, the earlier the more they are, and the others run on. It stays the same thread,
-     * since a poll is quicker with the driver's data in the processor's cache. */
+    /* If the threads polled only once they had no safe block left, they would all wait for the same
+     * poll. So one thread polls ahead of need: with N threads, once 1/N of its bin has been freed
+     * since the last fence. That is the thread that polled last, since the driver's data is then in
+     * its processor's cache. */
     unsigned threads = caches.count;
     if (threads > 1 && threads * bin->frees_to_fence > bin->entry_count &&
         cache->context->fences.poller == cache)
-        poll_unlocking(cache, bin);
+        poll_unlocking_cache(cache, bin);
     return CACHE_SERVED;
 }
 
@@ -481,8 +485,8 @@ enum cache_result thread_cache_free(enum kind kind, uintptr_t address)
     struct entry **listed = address_map_find(&cache->by_address, address);
     enum cache_result result = CACHE_DECLINED;
     if (listed && may_free(cache, *listed, kind))
-        result = defers_frees() ? free_deferred_unlocking(cache, *listed)
-                                : free_after_wait_unlocking(cache, *listed);
+        result = defers_frees() ? free_deferred_unlocking_cache(cache, *listed)
+                                : free_after_wait_unlocking_cache(cache, *listed);
     spin_lock_release(&cache->lock);
     return result;
 }

@@ -4,8 +4,8 @@
  * From then on it goes back and forth between the program and a bin of that cache. To the heap it
  * is just BLOCK_CACHED, and not to be touched. Whenever the heap needs to know more (for a miss, a
  * capture, a teardown, a query or the scavenger's tick) it flushes the caches, which gives every
- * block its true state again. So no rule has a second copy here: a cache holds only blocks to which
- * none applies.
+ * block its true state again. So a cache needs to know only the two plain ways to free, with a wait
+ * or deferred, in one context. A block that needs more stays out of it.
  *
  * The peak of live bytes stays exact by credit. The heap goes on counting the bytes of a block in a
  * bin as live, and the cache hands out no more than it has such credit for. Before the heap counts
@@ -19,9 +19,9 @@ void thread_caches_reset_in_child(void);
 
 enum cache_result {
     CACHE_SERVED,
-    CACHE_DECLINED,    /* the call is the heap's to serve */
-    CACHE_POLLS_OFTEN, /* so is this allocation, and the cache could use another block */
-    CACHE_WAITED,      /* so is this free, but the GPU is done with the block */
+    CACHE_DECLINED,    /* the heap has to serve the call */
+    CACHE_POLLS_OFTEN, /* a declined allocation: with one more block, the cache would poll less */
+    CACHE_WAITED,      /* a declined free, which has already waited for the GPU */
 };
 
 /* These two are called without the lock, and a warm pair never takes it. */

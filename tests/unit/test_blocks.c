@@ -29,7 +29,7 @@ static struct block *new_block(struct pool *pool, enum block_role role, uintptr_
 static void free_until(struct block *block, uint64_t fence)
 {
     block_move(block, BLOCK_FREEING);
-    reuse_when(block, (struct reuse_condition){.fence = fence});
+    reuse_take_back(block, (struct reuse_condition){.fence = fence});
 }
 
 static void verify(void)
@@ -65,7 +65,7 @@ TEST(a_freed_block_is_reused_only_once_it_is_idle)
     assert_int_equal(block->state, BLOCK_PENDING);
     assert_null(block_take_idle(pool, 3 * MIB, 6 * MIB));
 
-    reuse_when(block, REUSE_AT_ONCE);
+    reuse_take_back(block, REUSE_AT_ONCE);
     assert_null(pool->blocks.pending);
     assert_ptr_equal(block_take_idle(pool, 3 * MIB, 6 * MIB), block);
     assert_int_equal(block->state, BLOCK_LIVE);
