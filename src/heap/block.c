@@ -119,22 +119,27 @@ static inline void move(struct block *block, enum block_state from, enum block_s
     MOVE(IDLE, LIVE)       \
     MOVE(LIVE, FREEING) MOVE(FREEING, IDLE) MOVE(FREEING, PENDING) MOVE(PENDING, IDLE)
 
-#define DEFINE(from, to)                                                     \
-    __attribute__((flatten)) static void from##_to_##to(struct block *block) \
-    {                                                                        \
-        move(block, BLOCK_##from, BLOCK_##to);                               \
+#define DEFINE(from, to)                                                               \
+    __attribute__((flatten, noinline)) static void from##_to_##to(struct block *block) \
+    {                                                                                  \
+        move(block, BLOCK_##from, BLOCK_##to);                                         \
     }
 COMMON_MOVES(DEFINE)
 
+__attribute__((noinline)) static void move_from_any(struct block *block, enum block_state to)
+{
+    move(block, block->state, to);
+}
+
 void block_move(struct block *block, enum block_state to)
 {
-#define ENTRY(from, to) [BLOCK_##from][BLOCK_##to] = from##_to_##to,
-    static void (*const copies[BLOCK_STATE_COUNT][BLOCK_STATE_COUNT])(struct block *) = {
-        COMMON_MOVES(ENTRY)};
-    if (copies[block->state][to])
-        copies[block->state][to](block);
-    else
-        move(block, block->state, to);
+#define TRY(source, target)                                       \
+    if (block->state == BLOCK_##source && to == BLOCK_##target) { \
+        source##_to_##target(block);                              \
+        return;                                                   \
+    }
+    COMMON_MOVES(TRY)
+    move_from_any(block, to);
 }
 
 struct block *block_create(const struct block *like)

@@ -65,6 +65,7 @@ struct thread_cache {
     struct bin bins[BINS];
     struct address_map by_address; /* to a pointer into `entries` */
     struct entry entries[MOST_ENTRIES];
+    struct entry *last_taken; /* or NULL; most frees are of this one, which saves them the map */
     unsigned entry_count;
     size_t bytes;
     struct thread_cache *prev, *next;
@@ -160,6 +161,7 @@ static void flush(struct thread_cache *cache)
         entry->bin->entry_count = 0;
     }
     cache->entry_count = 0;
+    cache->last_taken = NULL;
     cache->bytes = 0;
     spin_lock_release(&cache->lock);
     DL_DELETE(caches.list, cache);
@@ -346,12 +348,12 @@ static bool lock_cache_after_driver(struct thread_cache *cache, struct context *
     return false;
 }
 
-/* With deferred frees, a cache asks for another block after this many polls. To pin 4 KiB takes as
- * long as a few polls, so those blocks come more rarely. */
+/* With deferred frees, a cache asks for another block after this many polls. Each block saves less
+ * than the one before, its miss holds up the polls of every thread, and pinning is slow. */
 static size_t polls_for_another_block(const struct bin *bin)
 {
-    return 4 +
-           (kind_location(bin->kind) == LOCATION_HOST ? smaller(bin->size / (4 * KIB), 1024) : 0);
+    size_t pinning = kind_location(bin->kind) == LOCATION_HOST ? bin->size / (32 * KIB) : 0;
+    return 4 + bin->entry_count * (caches.count + smaller(pinning, 128));
 }
 
 /* Polls for the bin's newest block. Returns false if the cache was flushed meanwhile. */
@@ -405,6 +407,7 @@ static enum cache_result take_from_bin_unlocking_cache(struct thread_cache *cach
 
     bin->first = entry->next;
     entry->is_free = false;
+    cache->last_taken = entry;
     tally->credit -= bin->size;
     tally->hits++;
     tally->cumulative_bytes += bin->size;
@@ -482,7 +485,9 @@ enum cache_result thread_cache_free(enum kind kind, uintptr_t address)
     if (!cache)
         return CACHE_DECLINED;
     spin_lock_take(&cache->lock);
-    struct entry **listed = address_map_find(&cache->by_address, address);
+    struct entry **listed = cache->last_taken && cache->last_taken->address == address
+                                ? &cache->last_taken
+                                : address_map_find(&cache->by_address, address);
     enum cache_result result = CACHE_DECLINED;
     if (listed && may_free(cache, *listed, kind))
         result = defers_frees() ? free_deferred_unlocking_cache(cache, *listed)
