@@ -84,6 +84,8 @@ class Exports(harness.TestCase):
         shared = (path for path in SOURCE.glob("include/cupool/*.h") if path.stem != "kernel")
         declared = "".join(path.read_text() for path in shared)
         own = set(re.findall(r"^CUPOOL_API [^(]*\b(cupool_\w+)\(", declared, re.MULTILINE))
+        if LIBRARY == harness.DEBUG_LIBRARY:
+            own.add("heap_verify")
         self.assertEqual(names - {"_init", "_fini"}, self.hooks | own | {"dlsym"})
 
     def test_the_library_needs_only_libc(self):
