@@ -359,14 +359,14 @@ static size_t polls_for_another_block(const struct bin *bin)
 /* Polls for the bin's newest block. Returns false if the cache was flushed meanwhile. */
 static bool poll_unlocking_cache(struct thread_cache *cache, const struct bin *bin)
 {
-    uint64_t fence = bin->last->fence;
-    struct context *context = unlock_cache_for_driver(cache);
-    fences_set_poller(&context->fences, cache);
-    fences_poll(&context->fences, context->handle, fence);
     if (++cache->polls >= polls_for_another_block(bin)) {
         cache->polls = 0;
         cache->polls_often = true;
     }
+    uint64_t fence = bin->last->fence;
+    struct context *context = unlock_cache_for_driver(cache);
+    fences_set_poller(&context->fences, cache);
+    fences_poll(&context->fences, context->handle, fence);
     return lock_cache_after_driver(cache, context);
 }
 
