@@ -349,11 +349,12 @@ static bool lock_cache_after_driver(struct thread_cache *cache, struct context *
 }
 
 /* With deferred frees, a cache asks for another block after this many polls. Each block saves less
- * than the one before, its miss holds up the polls of every thread, and pinning is slow. */
+ * than the one before, which shows where it is dear: a miss holds up the polls of every thread, and
+ * pinning is slow. The figures are tuned on the benchmark's rows of threads and pinned pairs. */
 static size_t polls_for_another_block(const struct bin *bin)
 {
     size_t pinning = kind_location(bin->kind) == LOCATION_HOST ? bin->size / (32 * KIB) : 0;
-    return 4 + bin->entry_count * (caches.count + smaller(pinning, 128));
+    return 4 + bin->entry_count * (caches.count / 16 + smaller(pinning, 128));
 }
 
 /* Polls for the bin's newest block. Returns false if the cache was flushed meanwhile. */
