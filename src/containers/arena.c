@@ -111,6 +111,12 @@ void arena_put(struct arena *arena, struct span *span)
     offer(arena, span);
 }
 
+void arena_abandon(struct span *span)
+{
+    span->slab->taken_bytes -= span->item.size;
+    span->slab->abandoned_bytes += span->item.size;
+}
+
 void arena_add_slab(struct arena *arena, struct slab *slab, uintptr_t address, size_t size)
 {
     *slab = (struct slab){.lowest = {.item.size = size, .slab = slab, .address = address}};

@@ -18,7 +18,7 @@ struct span {
 
 struct slab {
     struct span lowest; /* is never absorbed, so it needs no allocation */
-    size_t taken_bytes;
+    size_t taken_bytes, abandoned_bytes;
     bool retired; /* hands out nothing more */
 };
 
@@ -43,6 +43,10 @@ struct span *arena_take(struct arena *arena, size_t size, size_t alignment, slab
 struct span *arena_take_first(struct arena *arena, struct slab *slab, size_t size);
 
 void arena_put(struct arena *arena, struct span *span);
+
+/* Ends a span's use without freeing it: it stays `taken` for as long as its slab is in the arena.
+ */
+void arena_abandon(struct span *span);
 
 /* The span, taken or free, that holds `address`. Takes time linear in the slab's spans. */
 struct span *arena_span_at(struct slab *slab, uintptr_t address);

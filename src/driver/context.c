@@ -64,6 +64,13 @@ size_t driver_device_memory(int device)
     return REAL(cuDeviceTotalMem_v2)(&total, device) == CUDA_SUCCESS ? total : 0;
 }
 
+bool driver_device_is_integrated(int device)
+{
+    int integrated = 0;
+    REAL(cuDeviceGetAttribute)(&integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED, device);
+    return integrated != 0;
+}
+
 bool driver_primary_is_active(int device)
 {
     unsigned flags;

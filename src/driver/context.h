@@ -30,6 +30,7 @@ bool driver_current_is_green(void);
 
 int driver_device_count(void);
 size_t driver_device_memory(int device);
+bool driver_device_is_integrated(int device);
 bool driver_primary_is_active(int device);
 
 /* For cupool's own hold on a primary context. */

@@ -40,6 +40,7 @@ struct device *device_get_unlocking(int ordinal)
         return find(ordinal);
     lock_release();
     size_t memory = driver_device_memory(ordinal);
+    bool integrated = driver_device_is_integrated(ordinal);
     lock_take();
     if (memory == 0 || find(ordinal))
         return find(ordinal);
@@ -47,7 +48,7 @@ struct device *device_get_unlocking(int ordinal)
     struct device *device = malloc(sizeof *device);
     if (!device)
         return NULL;
-    *device = (struct device){.ordinal = ordinal, .memory = memory};
+    *device = (struct device){.ordinal = ordinal, .memory = memory, .integrated = integrated};
     LL_INSERT_INORDER(devices, device, compare_devices);
     return device;
 }

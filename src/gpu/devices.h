@@ -9,6 +9,7 @@ struct device {
     struct device *next;
     int ordinal;
     size_t memory;
+    bool integrated;   /* its memory is the host's */
     CUcontext primary; /* NULL until it has been retained */
     unsigned primary_retains;
     bool primary_claimed;

@@ -10,11 +10,6 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-/* How many of an account's blocks are in a chunk that they share. */
-struct chunk {
-    unsigned held, busy;
-};
-
 static RESET_IN_CHILD struct account host_account;
 static RESET_IN_CHILD struct account *device_accounts;
 
@@ -137,27 +132,51 @@ static void adjust_chunk(unsigned *blocks, size_t *footprint, bool before, bool 
     adjust(footprint, DRIVER_CHUNK, had_any, *blocks > 0);
 }
 
+size_t account_fragmentation(const struct chunk *chunk)
+{
+    if (chunk->held == 0)
+        return 0;
+    return chunk->kept_open ? excess(DRIVER_CHUNK, chunk->live_footprint) : chunk->spare_bytes;
+}
+
+/* A cached block may be live or not, so it counts both as rounding and as fragmentation. */
+static void move_in_chunk(struct account *account, struct counted_block block,
+                          enum block_state from, enum block_state to)
+{
+    struct byte_counts *bytes = &account->bytes;
+    struct chunk *chunk = block.chunk;
+    unsigned size = (unsigned)round_up(block.size, DRIVER_GRAIN);
+    /* Each is 1, 0 or an unsigned -1. */
+    unsigned held = (unsigned)state_is_held(to) - state_is_held(from);
+    unsigned live = (unsigned)state_is_live(to) - state_is_live(from);
+
+    bytes->fragmentation -= account_fragmentation(chunk);
+    adjust_chunk(&chunk->busy, &bytes->busy_footprint, state_is_busy(from), state_is_busy(to));
+    adjust_chunk(&chunk->held, &bytes->held_footprint, state_is_held(from), state_is_held(to));
+    chunk->live += live;
+    chunk->live_footprint += live * (unsigned)driver_footprint(size);
+    chunk->spare_bytes += (held - live) * size;
+    chunk->kept_open |= chunk->live == 0;
+    bytes->fragmentation += account_fragmentation(chunk);
+    if (chunk->held == 0) {
+        address_map_remove(&account->chunks, chunk_address(block));
+        free(chunk);
+    }
+}
+
 /* For a block that is a driver allocation. */
 static void move_footprint(struct account *account, struct counted_block block,
                            enum block_state from, enum block_state to)
 {
     struct byte_counts *bytes = &account->bytes;
-    struct chunk *chunk = block.chunk;
-    if (!chunk) {
-        size_t mapped = round_up(block.size, DRIVER_CHUNK);
+    size_t mapped = round_up(block.size, DRIVER_CHUNK);
+    if (!block.chunk) {
         adjust(&bytes->held_footprint, mapped, state_is_held(from), state_is_held(to));
         adjust(&bytes->busy_footprint, mapped, state_is_busy(from), state_is_busy(to));
-        return;
-    }
-    adjust_chunk(&chunk->busy, &bytes->busy_footprint, state_is_busy(from), state_is_busy(to));
-    if (state_is_held(from) == state_is_held(to))
-        return;
-    size_t before = bytes->held_footprint;
-    adjust_chunk(&chunk->held, &bytes->held_footprint, state_is_held(from), state_is_held(to));
-    bytes->shared_chunks += bytes->held_footprint - before;
-    if (chunk->held == 0) {
-        address_map_remove(&account->chunks, chunk_address(block));
-        free(chunk);
+    } else if (state_is_live(from) != state_is_live(to) ||
+               state_is_busy(from) != state_is_busy(to) ||
+               state_is_held(from) != state_is_held(to)) {
+        move_in_chunk(account, block, from, to);
     }
 }
 
@@ -201,12 +220,7 @@ void account_move(struct account *account, struct counted_block block, enum bloc
     if (was_busy != is_busy)
         adjust(&bytes->rounding, account_rounding(account, block.size, block.requested), was_busy,
                is_busy);
-    /* A cached block may be live or not, so it counts both as rounding and as fragmentation. */
-    if (block.role == ROLE_WHOLE && block.chunk)
-        adjust(&bytes->live_in_chunks, round_up(block.size, DRIVER_GRAIN), state_is_live(from),
-               state_is_live(to));
-    if (was_busy != is_busy || state_is_held(from) != state_is_held(to))
-        move_footprint(account, block, from, to);
+    move_footprint(account, block, from, to);
     if (to == BLOCK_RELEASING || (from == BLOCK_FREEING && to == BLOCK_GONE))
         account->shortage = excess(account->shortage, block.size);
 }

@@ -9,6 +9,14 @@
 #include "heap/block_state.h"
 #include "stats/stats.h"
 
+/* An account's blocks in one chunk that they share. */
+struct chunk {
+    unsigned held, live, busy; /* blocks */
+    unsigned live_footprint;   /* of the live ones, each as among others of its size */
+    unsigned spare_bytes;      /* of the others */
+    bool kept_open; /* it has had no live block, so the driver alone would have closed it */
+};
+
 /* Sums over an account's blocks. Only account_move() and account_change_request() change them.
  *
  * The driver maps device memory in chunks, which smaller blocks share. A "footprint" counts whole
@@ -17,7 +25,7 @@ struct byte_counts {
     size_t in_state[BLOCK_STATE_COUNT]; /* a sub-block counts here beside its slab */
     size_t rounding;                    /* of busy blocks, by account_rounding() */
     size_t held_footprint, busy_footprint;
-    size_t shared_chunks, live_in_chunks; /* the shared chunks, and the live blocks in them */
+    size_t fragmentation; /* of the shared chunks, by account_fragmentation() */
 };
 
 struct account {
@@ -84,6 +92,9 @@ void account_change_request(struct account *account, struct counted_block block,
 
 /* What serving `requested` bytes from a block of `size` wastes. */
 size_t account_rounding(const struct account *account, size_t size, size_t requested);
+
+/* What pooling may have wasted in a chunk. */
+size_t account_fragmentation(const struct chunk *chunk);
 
 /* These bracket a miss, with the same arguments. */
 void account_book(struct account *account, size_t bytes, size_t rounding);

@@ -44,7 +44,7 @@ struct block {
     enum block_role role : 8;
     enum block_state state : 8;
     bool listed;           /* in the index */
-    bool single_use;       /* it goes back to the driver when it is freed */
+    bool single_use;       /* its memory gets no further owner */
     bool registered;       /* it has BACKING_REGISTERED's pages, and not the driver's */
     unsigned char intents; /* a bit for each enum intent that its owner has had */
     struct slab slab[];    /* only a slab has one */

@@ -39,8 +39,7 @@ static size_t rounding(const struct account *account)
 /* The driver too leaves its last chunk part empty, so one chunk doesn't count. */
 static size_t fragmentation(const struct account *account, size_t more)
 {
-    return excess(account->bytes.shared_chunks + more,
-                  account->bytes.live_in_chunks + DRIVER_CHUNK);
+    return excess(account->bytes.fragmentation + more, DRIVER_CHUNK);
 }
 
 bool budget_allows_fragmentation(const struct account *account, size_t more)

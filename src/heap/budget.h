@@ -5,8 +5,10 @@
  *
  *   rounding       A live block is larger than the request that it serves.
  *   fragmentation  Small blocks share the driver's chunks, and one live block keeps a whole chunk.
- * The driver may put a long-lived block into any chunk that an idle one has kept open, so every
- * byte of a shared chunk that isn't live counts. */
+ *
+ * The driver may put a long-lived block into any chunk that an idle one has kept open, so there all
+ * counts that the live blocks wouldn't take anyway. In any other chunk only the idle blocks count:
+ * its gaps are the driver's own. */
 #pragma once
 
 #include "heap/account.h"

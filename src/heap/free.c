@@ -68,8 +68,11 @@ static void keep_unlocking(struct block *block, const struct stack *stack, enum 
 static bool is_worth_keeping(const struct block *block)
 {
     const struct account *account = block->pool->account;
-    return !block->single_use && !budget_caching_is_suspended() &&
-           (!block_shares_chunk(block) || budget_allows_fragmentation(account, block->size));
+    /* An older block can make way for it. */
+    bool fits_slack = !block_shares_chunk(block) ||
+                      budget_allows_fragmentation(account, block->size) ||
+                      cache_oldest(&block->pool->blocks.idle, DRIVER_CHUNK);
+    return !block->single_use && !budget_caching_is_suspended() && fits_slack;
 }
 
 /* For a block that the program's call could be passed on for. */

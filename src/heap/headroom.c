@@ -10,6 +10,9 @@ void headroom_measure_device_unlocking(struct account *account, const struct con
     CUcontext handle = context->handle;
     lock_release();
     size_t free_bytes = driver_free_memory(handle);
+    /* There the driver counts the page cache as used, though the kernel would drop it. */
+    if (context->device->integrated)
+        free_bytes = larger(free_bytes, host_memory_read().available);
     lock_take();
     account_note_free_device_memory(account, free_bytes, clock_now());
 }

@@ -56,7 +56,7 @@ CUresult reuse_condition_unlocking(struct block *block, enum free_order order,
 struct block *reuse_take_back(struct block *block, struct reuse_condition condition)
 {
     if (block->state == BLOCK_FREEING && !slabs_allow_reuse(block))
-        slab_retire(slab_of(block));
+        block_set_single_use(block);
     if (condition.fence != 0)
         block_make_pending(block, condition);
     else if (block->role == ROLE_SUB_BLOCK)

@@ -42,14 +42,31 @@ static void leave_arena(struct block *slab)
         account_set_initial_slab(slab->pool->account, NULL, 0);
 }
 
+static void close_if_empty(struct block *slab)
+{
+    if (slab->slab->taken_bytes > 0 || (is_initial(slab) && !slab->slab->retired))
+        return;
+    if (slab->slab->abandoned_bytes > 0)
+        block_set_single_use(slab);
+    leave_arena(slab);
+    block_move(slab, BLOCK_IDLE);
+}
+
 static void put_span(struct span *span)
 {
     struct block *slab = block_of(span->slab);
     arena_put(&slab->pool->arena, span);
-    if (slab->slab->taken_bytes > 0 || (is_initial(slab) && !slab->slab->retired))
-        return;
-    leave_arena(slab);
-    block_move(slab, BLOCK_IDLE);
+    close_if_empty(slab);
+}
+
+static void abandon_span(struct span *span)
+{
+    struct block *slab = block_of(span->slab);
+    arena_abandon(span);
+    /* New sub-blocks must not keep a slab alive that is mostly of no use. */
+    if (slab->slab->abandoned_bytes > slab->size / 2)
+        slab_retire(slab);
+    close_if_empty(slab);
 }
 
 static struct block *sub_block_in(struct span *span, size_t requested)
@@ -162,8 +179,12 @@ struct block *slabs_put(struct block *sub_block)
 {
     struct span *span = sub_block->span;
     struct block *slab = slab_of(sub_block);
+    bool is_reusable = !sub_block->single_use;
     block_move(sub_block, BLOCK_GONE);
-    put_span(span);
+    if (is_reusable)
+        put_span(span);
+    else
+        abandon_span(span);
     return slab->state == BLOCK_IDLE && slab->single_use ? slab : NULL;
 }
 
@@ -177,8 +198,9 @@ void slab_forget_sub_blocks(struct block *slab)
 {
     struct span *span = &slab->slab->lowest;
     do {
-        if (span->taken)
-            block_move(index_at(slab->pool->index, span->address), BLOCK_LOST);
+        struct block *sub_block = span->taken ? index_at(slab->pool->index, span->address) : NULL;
+        if (sub_block)
+            block_move(sub_block, BLOCK_LOST);
     } while ((span = span->above));
     leave_arena(slab);
 }

@@ -36,8 +36,8 @@ bool slabs_allow_reuse(const struct block *block);
 /* Stops carving from a live slab, and has it go back to the driver once it is empty. */
 void slab_retire(struct block *slab);
 
-/* Merges a sub-block that the GPU is done with back into its slab. Returns the slab if that was
- * retired and is now idle, or else NULL. */
+/* Merges a sub-block that the GPU is done with back into its slab, or abandons its bytes if it is
+ * for a single use. Returns the slab if that is now idle and will serve no more, or else NULL. */
 struct block *slabs_put(struct block *sub_block);
 
 struct block *slab_of(const struct block *sub_block);

@@ -12,10 +12,6 @@
 
 #ifdef CUPOOL_DEBUG
 
-struct chunk_recount {
-    unsigned held, busy;
-};
-
 struct recount {
     struct byte_counts bytes;
     struct address_map chunks;
@@ -25,18 +21,22 @@ struct recount {
 
 static void count_chunk(struct recount *recount, const struct block *block)
 {
-    struct chunk_recount *chunk = address_map_add(
+    struct chunk *chunk = address_map_add(
         &recount->chunks, block->address / DRIVER_CHUNK * DRIVER_CHUNK, sizeof *chunk);
     if (!chunk)
         abort();
-    if (chunk->held++ == 0) {
-        recount->bytes.shared_chunks += DRIVER_CHUNK;
+    recount->bytes.fragmentation -= account_fragmentation(chunk);
+    if (chunk->held++ == 0)
         recount->bytes.held_footprint += DRIVER_CHUNK;
-    }
     if (state_is_busy(block->state) && chunk->busy++ == 0)
         recount->bytes.busy_footprint += DRIVER_CHUNK;
-    if (state_is_live(block->state) && block->role == ROLE_WHOLE)
-        recount->bytes.live_in_chunks += round_up(block->size, DRIVER_GRAIN);
+    if (state_is_live(block->state))
+        chunk->live_footprint += (unsigned)driver_footprint(block->size);
+    else
+        chunk->spare_bytes += (unsigned)round_up(block->size, DRIVER_GRAIN);
+    /* This is history, which the blocks don't show. */
+    chunk->kept_open = block->chunk->kept_open;
+    recount->bytes.fragmentation += account_fragmentation(chunk);
 }
 
 static void count_block(struct recount *recount, const struct pool *pool, const struct block *block)
@@ -121,8 +121,7 @@ static void verify_account(const struct account *account)
     ASSERT(recount.bytes.rounding == bytes->rounding);
     ASSERT(recount.bytes.held_footprint == bytes->held_footprint);
     ASSERT(recount.bytes.busy_footprint == bytes->busy_footprint);
-    ASSERT(recount.bytes.shared_chunks == bytes->shared_chunks);
-    ASSERT(recount.bytes.live_in_chunks == bytes->live_in_chunks);
+    ASSERT(recount.bytes.fragmentation == bytes->fragmentation);
     ASSERT(recount.sub_block_bytes == recount.carved_bytes);
     ASSERT(account->initial_slab_size == (account->initial_slab ? account->initial_slab->size : 0));
     address_map_clear(&recount.chunks);

@@ -123,6 +123,17 @@ static void pooling_resumes_when_a_shortage_ends(enum kind kind)
     assert_true(round < 1000);
 }
 
+static void an_integrated_gpu_goes_by_what_the_host_has_available(enum kind kind)
+{
+    setenv("SIM_INTEGRATED", "1", 1);
+    start_with("CUPOOL_HEADROOM", "100M");
+    MUST(cuMemAllocAsync(&(CUdeviceptr){0}, free_memory() - 64 * MIB, NULL));
+    size_t before = misses();
+    for (int i = 0; i < 10; i++)
+        warm(kind, 16 * MIB);
+    assert_int_equal(misses() - before, 1);
+}
+
 static void small_survivors_keep_no_more_than_the_slack(enum kind kind)
 {
     start_with("CUPOOL_SLACK", "100M");
@@ -192,6 +203,7 @@ int main(void)
         FOR_KIND(frees_leave_the_headroom_free, DEVICE),
         FOR_KIND(pooling_resumes_when_a_shortage_ends, DEVICE),
         FOR_KIND(pooling_resumes_when_a_shortage_ends, MANAGED),
+        FOR_KIND(an_integrated_gpu_goes_by_what_the_host_has_available, DEVICE),
         FOR_KIND(small_survivors_keep_no_more_than_the_slack, PINNED),
         FOR_KIND(a_failed_context_on_another_device_does_not_stop_decay, PINNED),
         FOR_EVERY_KIND(a_reset_past_the_hooks_is_noticed),

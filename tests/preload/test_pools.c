@@ -196,6 +196,44 @@ static void small_pinned_blocks_share_a_slab(enum kind kind)
     assert_int_equal(misses(), 1);
 }
 
+static void forks_cost_only_the_blocks_that_were_live(enum kind kind)
+{
+    use_device(0);
+    CUdeviceptr freed[50];
+    for (size_t round = 0; round < LENGTH(freed); round++) {
+        CUdeviceptr kept = allocate(kind, 512);
+        freed[round] = allocate(kind, 512);
+        for (size_t earlier = 0; earlier < round; earlier++)
+            assert_true(freed[earlier] != kept && freed[earlier] != freed[round]);
+        if (fork() == 0)
+            _exit(0);
+        wait(NULL);
+        MUST(try_free(kind, freed[round]));
+    }
+    assert_int_equal(reserved(kind), 2 * MIB);
+    MUST(cuDevicePrimaryCtxReset(0));
+}
+
+static void the_drivers_own_gaps_do_not_end_hits(enum kind kind)
+{
+    use_device(0);
+    const size_t frame = (size_t)640 * 480 * 4;
+    CUdeviceptr halves[2000];
+    for (int i = 0; i < 1000; i++)
+        allocate(kind, frame);
+    for (size_t i = 0; i < LENGTH(halves); i++)
+        halves[i] = allocate(kind, MIB);
+    for (size_t i = 0; i < LENGTH(halves); i += 2)
+        MUST(try_free(kind, halves[i]));
+
+    size_t before = misses();
+    for (int i = 0; i < 1000; i++) {
+        warm(kind, frame);
+        warm(kind, 4096);
+    }
+    assert_in_range(misses() - before, 2, 20);
+}
+
 static void a_large_slab_is_split_but_not_for_crumbs(enum kind kind)
 {
     start_with("CUPOOL_SLACK", "1G");
@@ -275,6 +313,8 @@ int main(void)
         FOR_KIND(registered_slabs_are_unmapped_when_they_go, PINNED),
         FOR_KIND(write_combined_memory_is_never_registered, PINNED),
         FOR_KIND(small_pinned_blocks_share_a_slab, PINNED),
+        FOR_KIND(forks_cost_only_the_blocks_that_were_live, PINNED),
+        FOR_KIND(the_drivers_own_gaps_do_not_end_hits, DEVICE),
         FOR_KIND(a_large_slab_is_split_but_not_for_crumbs, PINNED),
         FOR_KIND(the_initial_slab_is_kept_and_serves_any_size, PINNED),
     };

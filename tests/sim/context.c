@@ -50,6 +50,10 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     ENTER(NEED_INIT);
     if (multiprocessor_attribute(attribute, value))
         return check_device(device);
+    if (attribute == CU_DEVICE_ATTRIBUTE_INTEGRATED) {
+        *value = getenv("SIM_INTEGRATED") != NULL;
+        return check_device(device);
+    }
     REQUIRE(attribute == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ||
             attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS ||
             attribute == CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM);

@@ -98,10 +98,12 @@ TEST(one_busy_block_keeps_its_whole_chunk)
 
     free_to(account, first, BLOCK_IDLE);
     assert_int_equal(bytes->busy_footprint, 4 * MIB);
+    assert_int_equal(bytes->fragmentation, KIB);
     free_to(account, second, BLOCK_IDLE);
     assert_int_equal(bytes->busy_footprint, 2 * MIB);
-    assert_int_equal(bytes->shared_chunks, 4 * MIB);
-    assert_int_equal(bytes->live_in_chunks, KIB);
+    assert_int_equal(bytes->fragmentation, 2 * MIB);
+    account_move(account, first, BLOCK_IDLE, BLOCK_LIVE);
+    assert_int_equal(bytes->fragmentation, 2 * MIB - KIB);
 }
 
 TEST(a_cached_block_counts_as_busy_and_as_spare)
@@ -109,7 +111,7 @@ TEST(a_cached_block_counts_as_busy_and_as_spare)
     struct account *account = device_account();
     free_to(account, add(account, ROLE_WHOLE, CHUNK_A, 64 * KIB, 60 * KIB), BLOCK_CACHED);
     assert_int_equal(account->bytes.busy_footprint, 2 * MIB);
-    assert_int_equal(account->bytes.live_in_chunks, 0);
+    assert_int_equal(account->bytes.fragmentation, 2 * MIB);
     assert_int_equal(budget_spare_bytes(account), 64 * KIB);
     assert_int_equal(account->stats.frees, 0);
 }
