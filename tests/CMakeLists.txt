@@ -139,14 +139,14 @@ foreach(name accounts arena blocks cache maps options)
 endforeach()
 target_compile_definitions(test_options PRIVATE OPTIONS_MANUAL="${PROJECT_SOURCE_DIR}/docs/options.md")
 
-foreach(name pools limits deferred async managed)
+foreach(name pools earning neighbours limits deferred async managed)
   add_executable(test_${name} preload/test_${name}.c)
   target_link_libraries(test_${name} support ${CUPOOL_CMOCKA})
   add_test(NAME ${name} COMMAND env ${sanitizer_settings} LD_PRELOAD=$<TARGET_FILE:${debug_preload}>
            LD_LIBRARY_PATH=$<TARGET_FILE_DIR:sim> $<TARGET_FILE:test_${name}>)
 endforeach()
 
-set_target_properties(test_managed PROPERTIES ENABLE_EXPORTS ON)
+set_target_properties(test_managed test_neighbours PROPERTIES ENABLE_EXPORTS ON)
 
 if(CUPOOL_SANITIZE)
   return()

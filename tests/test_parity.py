@@ -13,7 +13,8 @@ SHORT_DECAY = {"CUPOOL_DECAY": "100ms"}
 HALF_SECOND_DECAY = {"CUPOOL_DECAY": "500ms"}
 NO_DECAY = {"CUPOOL_DECAY": "never"}
 NO_HEADROOM = {"CUPOOL_HEADROOM": "0"}
-SHARED_GPU = {"CUPOOL_CACHE_LIMIT": "5%", "CUPOOL_HEADROOM": "10%", "CUPOOL_DECAY": "1s"}
+# By default, a large block that is freed once goes back, and leaves a scenario nothing to test.
+KEEPS_ALL = {"CUPOOL_DECAY": "10s"}
 TWO_DEVICES = {"SIM_DEVICES": "2"}
 # A child gets a copy of registered pages.
 DRIVER_PINS = {"CUPOOL_PIN": "driver"}
@@ -58,9 +59,8 @@ SETUPS = {
     "a_busy_program_gives_memory_back_in_its_frees": Setup(
         HALF_SECOND_DECAY | {"CUPOOL_DEFER_LIMIT": "0"}, modes=TWO_MODES
     ),
-    # An old driver can't say when the GPU is idle without waiting.
     "a_busy_program_that_never_frees_yields_to_a_growing_neighbour": Setup(
-        NO_DECAY, ("gpu", "sim"), modes=ONE_MODE
+        NO_DECAY, modes=ONE_MODE
     ),
     # A carved block is slow to free during a capture, and this would take minutes.
     "a_capture_may_begin_as_other_threads_free": Setup(modes=NOT_CARVED),
@@ -69,13 +69,24 @@ SETUPS = {
     "a_child_keeps_pinned_pages_that_the_parent_frees": Setup(DRIVER_PINS, GPU),
     # A deferred free comes back before the kernel has faulted.
     "a_kernel_fault_fails_every_later_call": Setup(modes=("default", "cached")),
-    "a_neighbour_may_ask_for_a_large_block_at_once": Setup(SHARED_GPU, modes=TWO_MODES),
+    "a_neighbour_may_ask_for_a_large_block_at_once": Setup(modes=TWO_MODES),
+    "a_cache_limit_leaves_room_for_a_neighbour": Setup(
+        {"CUPOOL_CACHE_LIMIT": "5%"}, modes=TWO_MODES
+    ),
+    "a_sleeping_program_answers_its_neighbour": Setup(NO_DECAY, modes=TWO_MODES),
+    "a_program_whose_gpu_never_rests_answers_its_neighbour": Setup(NO_DECAY, modes=TWO_MODES),
+    "two_programs_take_turns_with_most_of_the_card": Setup(modes=(*TWO_MODES, "cached")),
+    "four_programs_share_most_of_the_card": Setup(modes=ONE_MODE),
+    # An old driver can't say when the GPU is idle without waiting.
+    "a_busy_program_gives_pinned_memory_back_before_the_cgroup_ends_it": Setup(
+        NO_DECAY, ("gpu", "sim"), ("libfake_cgroup.so",), ONE_MODE
+    ),
     "a_program_that_launches_now_and_then_gives_memory_back": Setup(
         HALF_SECOND_DECAY, modes=ONE_MODE
     ),
     "a_retain_may_race_with_the_last_release": Setup(drivers=SIMULATED),
     "allocation_does_not_wait_for_the_sake_of_rounding": Setup(
-        {"CUPOOL_DEVICE_LIMIT": "910M"}, modes=NOT_CARVED
+        {"CUPOOL_DEVICE_LIMIT": "910M"} | KEEPS_ALL, modes=NOT_CARVED
     ),
     "an_importer_reads_the_exported_bytes": Setup(modes=NOT_CARVED),
     "the_next_owner_sees_no_pointer_attribute": Setup(modes=NOT_CARVED),
@@ -90,9 +101,12 @@ SETUPS = {
     "decay_does_not_disturb_a_capture": Setup(SHORT_DECAY, modes=TWO_MODES),
     # A deferred free in the thread cache reports no error.
     "destructors_get_the_drivers_answer": Setup(modes=(*TWO_MODES, "cached")),
-    "every_call_gets_idle_memory_back": Setup(NO_HEADROOM),
+    "every_call_gets_idle_memory_back": Setup(NO_HEADROOM | KEEPS_ALL),
     "free_waits_for_other_devices_that_reach_the_block": Setup(TWO_DEVICES, SIMULATED),
-    "idle_managed_memory_counts_as_free": Setup(drivers=("gpu", "sim")),
+    "idle_managed_memory_counts_as_free": Setup(KEEPS_ALL, ("gpu", "sim")),
+    "idle_memory_counts_as_free": Setup(KEEPS_ALL),
+    "allocation_does_not_wait": Setup(KEEPS_ALL),
+    "making_room_does_not_disturb_a_capture": Setup(KEEPS_ALL),
     "idle_pinned_memory_respects_the_cgroup": Setup(
         NO_DECAY, helpers=("libfake_cgroup.so",), modes=TWO_MODES
     ),
@@ -101,7 +115,7 @@ SETUPS = {
     "only_the_last_detach_takes_the_blocks": Setup(drivers=GPU),
     "the_async_pool_decays_and_disturbs_no_capture": Setup(SHORT_DECAY, modes=ONE_MODE),
     "what_the_async_pool_keeps_goes_to_other_calls": Setup(NO_HEADROOM, modes=ONE_MODE),
-    "two_busy_programs_share_a_card": Setup(SHARED_GPU, modes=ONE_MODE),
+    "two_busy_programs_share_a_card": Setup(modes=ONE_MODE),
 }
 
 NAMES = harness.scenario_names("parity")

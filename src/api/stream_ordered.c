@@ -9,6 +9,7 @@
 #include "external/async_pool.h"
 #include "heap/heap.h"
 #include "heap/resource_pool.h"
+#include "heap/retry.h"
 
 struct ordered {
     cupool_resource resource;
@@ -21,13 +22,7 @@ struct ordered {
 static CUresult allocate_on(const struct ordered *ordered, size_t size, CUstream stream,
                             uintptr_t *address)
 {
-    CUresult result = driver_allocate_async(ordered->pool, size, stream, address);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-        heap_flush_and_suspend_caching();
-        result = driver_allocate_async(ordered->pool, size, stream, address);
-        heap_resume_caching();
-    }
-    return result;
+    return WITH_IDLE_MEMORY(driver_allocate_async(ordered->pool, size, stream, address));
 }
 
 static CUresult allocate_inside(struct ordered *ordered, const struct resource_call *call,

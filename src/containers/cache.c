@@ -57,3 +57,11 @@ struct cache_entry *cache_oldest(const struct cache *cache, size_t smaller_than)
             oldest = entry;
     return oldest;
 }
+
+struct cache_entry *cache_largest(const struct cache *cache)
+{
+    struct cache_entry *largest = NULL;
+    for (struct cache_entry *entry = NULL; (entry = next_candidate(cache, entry));)
+        largest = entry;
+    return largest;
+}

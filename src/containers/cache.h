@@ -38,3 +38,6 @@ struct cache_entry *cache_costliest(const struct cache *cache, uint64_t sequence
 
 /* The oldest entry below a size, or NULL. */
 struct cache_entry *cache_oldest(const struct cache *cache, size_t smaller_than);
+
+/* An entry within 3% of the largest, or NULL. */
+struct cache_entry *cache_largest(const struct cache *cache);

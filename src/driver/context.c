@@ -64,11 +64,22 @@ size_t driver_device_memory(int device)
     return REAL(cuDeviceTotalMem_v2)(&total, device) == CUDA_SUCCESS ? total : 0;
 }
 
-bool driver_device_is_integrated(int device)
+uint64_t driver_device_identity(int device)
 {
-    int integrated = 0;
-    REAL(cuDeviceGetAttribute)(&integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED, device);
-    return integrated != 0;
+    union {
+        CUuuid uuid;
+        uint64_t halves[2];
+    } id;
+    if (!HAS(cuDeviceGetUuid_v2) || REAL(cuDeviceGetUuid_v2)(&id.uuid, device) != CUDA_SUCCESS)
+        return 0;
+    return id.halves[0] ^ id.halves[1];
+}
+
+bool driver_device_has(int device, CUdevice_attribute attribute)
+{
+    int value = 0;
+    REAL(cuDeviceGetAttribute)(&value, attribute, device);
+    return value != 0;
 }
 
 bool driver_primary_is_active(int device)

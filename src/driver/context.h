@@ -30,7 +30,11 @@ bool driver_current_is_green(void);
 
 int driver_device_count(void);
 size_t driver_device_memory(int device);
-bool driver_device_is_integrated(int device);
+
+/* The same number for one GPU, or one MIG instance, in every process; 0 if the driver won't say. */
+uint64_t driver_device_identity(int device);
+
+bool driver_device_has(int device, CUdevice_attribute attribute);
 bool driver_primary_is_active(int device);
 
 /* For cupool's own hold on a primary context. */

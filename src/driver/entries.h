@@ -60,7 +60,8 @@
     ENTRY(cuStreamSynchronize, CUstream)                                                          \
     ENTRY(cuStreamWaitEvent, CUstream, CUevent, unsigned)                                         \
     ENTRY(cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode *)                               \
-    /* Optional: new in CUDA 12.0, 12.4 and 12.5. */                                              \
+    /* Optional: new in CUDA 11.4, 12.0, 12.4 and 12.5. */                                        \
+    ENTRY(cuDeviceGetUuid_v2, CUuuid *, CUdevice)                                                 \
     ENTRY(cuCtxGetId, CUcontext, unsigned long long *)                                            \
     ENTRY(cuStreamGetId, CUstream, unsigned long long *)                                          \
     ENTRY(cuStreamGetGreenCtx, CUstream, void **)                                                 \

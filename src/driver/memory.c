@@ -78,6 +78,8 @@ size_t driver_free_memory(CUcontext context)
 
 static CUresult create_once(_Atomic(CUstream) *stream)
 {
+    if (*stream)
+        return CUDA_SUCCESS;
     CUstream created;
     CUresult result = REAL(cuStreamCreate)(&created, CU_STREAM_NON_BLOCKING);
     if (result == CUDA_SUCCESS && !atomic_compare_exchange_strong(stream, &(CUstream){0}, created))
@@ -85,11 +87,34 @@ static CUresult create_once(_Atomic(CUstream) *stream)
     return result;
 }
 
+CUresult driver_open_stream(CUcontext context, _Atomic(CUstream) *stream)
+{
+    struct visit visit = driver_visit(context);
+    CUresult result = create_once(stream);
+    driver_leave(visit);
+    return result;
+}
+
+CUresult driver_release_on_stream(CUcontext owner, CUstream stream, uintptr_t address)
+{
+    struct visit visit = driver_visit(owner);
+    CUresult result = REAL(cuMemFreeAsync)(address, stream);
+    driver_leave(visit);
+    return result;
+}
+
+void driver_finish_releases(CUcontext owner, CUstream stream)
+{
+    struct visit visit = driver_visit(owner);
+    REAL(cuStreamSynchronize)(stream);
+    driver_leave(visit);
+}
+
 CUresult driver_fill(CUcontext context, _Atomic(CUstream) *stream, uintptr_t address,
                      unsigned char byte, size_t size)
 {
     struct visit visit = driver_visit(context);
-    CUresult result = *stream ? CUDA_SUCCESS : create_once(stream);
+    CUresult result = create_once(stream);
     if (result == CUDA_SUCCESS)
         result = REAL(cuMemsetD8Async)(address, byte, size, *stream);
     if (result == CUDA_SUCCESS)

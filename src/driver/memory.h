@@ -33,13 +33,22 @@ CUresult driver_free_decoy(CUcontext owner);
 /* Waits for the owner's work, and blocks other threads' launches meanwhile. */
 void driver_release(CUcontext owner, enum kind kind, uintptr_t address);
 
-/* The same wait, with nothing to free. */
+/* Creates cupool's own stream in a context, unless `stream` has it already. It starts as NULL, and
+ * dies with the context. */
+CUresult driver_open_stream(CUcontext context, _Atomic(CUstream) *stream);
+
+/* Frees device memory that no work uses, on cupool's own stream. Measured: this waits for no other
+ * stream, and nor does driver_finish_releases(), after which the card has the memory again. */
+CUresult driver_release_on_stream(CUcontext owner, CUstream stream, uintptr_t address);
+void driver_finish_releases(CUcontext owner, CUstream stream);
+
+/* The wait of driver_release(), with nothing to free. */
 CUresult driver_wait_beside_capture(CUcontext context);
 
 /* What the device has free, or SIZE_MAX if the driver won't say. */
 size_t driver_free_memory(CUcontext context);
 
-/* Sets every byte, and waits for that alone. `stream` starts as NULL and dies with the context. */
+/* Sets every byte, and waits for that alone. `stream` is as for driver_open_stream(). */
 CUresult driver_fill(CUcontext context, _Atomic(CUstream) *stream, uintptr_t address,
                      unsigned char byte, size_t size);
 

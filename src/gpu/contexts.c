@@ -136,7 +136,16 @@ CUresult context_fill_unlocking(struct context *context, uintptr_t address, unsi
 {
     ASSERT(context->entered > 0);
     lock_release();
-    CUresult result = driver_fill(context->handle, &context->fill_stream, address, byte, size);
+    CUresult result = driver_fill(context->handle, &context->own_stream, address, byte, size);
     lock_take();
     return result;
+}
+
+bool context_open_stream_unlocking(struct context *context)
+{
+    ASSERT(context->entered > 0);
+    lock_release();
+    CUresult result = driver_open_stream(context->handle, &context->own_stream);
+    lock_take();
+    return result == CUDA_SUCCESS;
 }

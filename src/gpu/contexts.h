@@ -17,7 +17,7 @@ struct context {
     uint64_t number; /* counts up from 1, and names it in the trace */
     const struct device *device;
     uint64_t peers; /* a bit for each device that can reach this context's device memory */
-    _Atomic(CUstream) fill_stream;
+    _Atomic(CUstream) own_stream; /* for fills and releases; NULL until one needs it */
 
     unsigned entered; /* threads */
     bool closing;
@@ -69,3 +69,6 @@ void context_delete(struct context *context);
 /* Sets every byte of a range of the entered context's memory with the GPU, and waits for that. */
 CUresult context_fill_unlocking(struct context *context, uintptr_t address, unsigned char byte,
                                 size_t size);
+
+/* Returns whether the entered context has its `own_stream`. */
+bool context_open_stream_unlocking(struct context *context);

@@ -39,16 +39,20 @@ struct device *device_get_unlocking(int ordinal)
     if (ordinal < 0 || find(ordinal))
         return find(ordinal);
     lock_release();
-    size_t memory = driver_device_memory(ordinal);
-    bool integrated = driver_device_is_integrated(ordinal);
+    struct device found = {
+        .ordinal = ordinal,
+        .identity = driver_device_identity(ordinal),
+        .memory = driver_device_memory(ordinal),
+        .integrated = driver_device_has(ordinal, CU_DEVICE_ATTRIBUTE_INTEGRATED),
+        .frees_on_streams = driver_device_has(ordinal, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)};
     lock_take();
-    if (memory == 0 || find(ordinal))
+    if (found.memory == 0 || find(ordinal))
         return find(ordinal);
 
     struct device *device = malloc(sizeof *device);
     if (!device)
         return NULL;
-    *device = (struct device){.ordinal = ordinal, .memory = memory, .integrated = integrated};
+    *device = found;
     LL_INSERT_INORDER(devices, device, compare_devices);
     return device;
 }

@@ -4,13 +4,16 @@
 
 #include <cuda.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 struct device {
     struct device *next;
     int ordinal;
+    uint64_t identity; /* see driver_device_identity() */
     size_t memory;
-    bool integrated;   /* its memory is the host's */
-    CUcontext primary; /* NULL until it has been retained */
+    bool integrated;       /* its memory is the host's */
+    bool frees_on_streams; /* it has cuMemFreeAsync */
+    CUcontext primary;     /* NULL until it has been retained */
     unsigned primary_retains;
     bool primary_claimed;
 };

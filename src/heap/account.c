@@ -23,7 +23,7 @@ static struct account opened(enum kind kind, int device, size_t memory, size_t l
                             .cache_limit = amount_of(options->cache_limit, memory),
                             .defer_limit = amount_of(options->defer_limit, memory),
                             .slack = amount_of(options->slack, memory),
-                            .headroom = amount_of(options->headroom, memory),
+                            .headroom = options_headroom(memory),
                             .initial_size = initial_size,
                             .limit_slack = amount_of(options->slack, smaller(memory, limit)),
                             .stats = {.kind = kind, .device = device}};
@@ -59,8 +59,10 @@ struct account *account_shared(enum kind kind, const struct device *device)
         has_options ? amount_of(active_options->device_limit, device->memory) : UNLIMITED;
     size_t initial = has_options ? amount_of(active_options->device_initial, device->memory) : 0;
     account = account_create(kind, device, limit, initial, true);
-    if (account)
+    if (account) {
+        account->needs_evidence = options_ask_for_evidence();
         LL_APPEND(device_accounts, account);
+    }
     return account;
 }
 
@@ -241,6 +243,21 @@ void account_unbook(struct account *account, size_t bytes, size_t rounding)
 {
     account->booked_bytes -= bytes;
     account->booked_rounding -= rounding;
+}
+
+void account_set_earned(struct account *account, size_t bytes)
+{
+    account->earned = bytes;
+}
+
+void account_note_reuse(struct account *account, uint64_t now)
+{
+    account->reused_at = now;
+}
+
+void account_set_wanted_elsewhere(struct account *account, bool wanted)
+{
+    account->is_wanted_elsewhere = wanted;
 }
 
 void account_set_shortage(struct account *account, size_t bytes)

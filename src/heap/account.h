@@ -37,6 +37,14 @@ struct account {
     size_t limit, cache_limit, defer_limit, slack, headroom, initial_size;
     size_t limit_slack; /* the slack as a share of the limit */
 
+    /* Whether its idle memory has to earn its place. If so, what it had reserved when a miss last
+     * showed that to be too little, and when a large block was last asked for again. */
+    bool needs_evidence;
+    size_t earned;
+    uint64_t reused_at;
+
+    bool is_wanted_elsewhere; /* a neighbour has just run out of memory */
+
     struct stats stats;
     struct byte_counts bytes;
     struct address_map chunks; /* to a pointer to struct chunk */
@@ -99,6 +107,10 @@ size_t account_fragmentation(const struct chunk *chunk);
 /* These bracket a miss, with the same arguments. */
 void account_book(struct account *account, size_t bytes, size_t rounding);
 void account_unbook(struct account *account, size_t bytes, size_t rounding);
+
+void account_set_earned(struct account *account, size_t bytes);
+void account_note_reuse(struct account *account, uint64_t now);
+void account_set_wanted_elsewhere(struct account *account, bool wanted);
 
 void account_set_shortage(struct account *account, size_t bytes);
 void account_note_free_device_memory(struct account *account, size_t free_bytes, uint64_t now);

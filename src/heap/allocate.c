@@ -3,12 +3,14 @@
 #include "driver/memory.h"
 #include "gpu/captures.h"
 #include "heap/budget.h"
+#include "heap/clock.h"
 #include "heap/context_lifecycle.h"
 #include "heap/grow.h"
 #include "heap/headroom.h"
 #include "heap/heap.h"
 #include "heap/migration.h"
 #include "heap/reclaim.h"
+#include "heap/sharing.h"
 #include "heap/slabs.h"
 #include "heap/thread_cache.h"
 #include "options/active.h"
@@ -92,6 +94,16 @@ static enum outcome outcome_of_miss(const struct miss *miss, enum bypass reason)
     return miss->gpu_was_busy ? OUTCOME_MISS_WHILE_BUSY : OUTCOME_MISS;
 }
 
+/* For a block whose size the program has asked for again. Small blocks say nothing about large
+ * ones: a framework may well reuse those while it holds its pool for an hour. */
+static void note_reuse(struct block *block)
+{
+    if (block->size < DRIVER_CHUNK)
+        return;
+    block_set_proven(block);
+    account_note_reuse(block->pool->account, clock_now());
+}
+
 /* For a block that has just become live. */
 static uintptr_t hand_out_unlocking(struct block *block, const struct stack *stack,
                                     enum outcome outcome)
@@ -113,6 +125,8 @@ static CUresult miss_unlocking(struct pool *pool, size_t size, enum bypass reaso
         reclaim_all_and_suspend_unlocking(NULL);
         budget_resume_caching();
     }
+    if (pool->account->stats.allocations == 0 && scavenger_start_unlocking())
+        sharing_join(pool->context->device);
     reclaim_begin_attempt();
     stats_count_bypass(&pool->account->stats, reason);
     struct miss miss;
@@ -121,6 +135,10 @@ static CUresult miss_unlocking(struct pool *pool, size_t size, enum bypass reaso
         stats_count_failure(&pool->account->stats);
         return result;
     }
+    if (reason == BYPASS_NONE)
+        stats_count_miss(&pool->account->stats, miss.reason);
+    if (miss.is_proven)
+        note_reuse(miss.block);
     *address = hand_out_unlocking(miss.block, stack, outcome_of_miss(&miss, reason));
     if (reason == BYPASS_NONE)
         headroom_watch_unlocking(pool);
@@ -153,6 +171,7 @@ CUresult allocate_in_pool_unlocking(struct pool *pool, const struct allocation_r
     CUresult result = CUDA_SUCCESS;
     if (hit) {
         stats_count_hit(&pool->account->stats);
+        note_reuse(hit);
         *address = hand_out_unlocking(hit, request->stack, OUTCOME_HIT);
     } else {
         result = miss_unlocking(pool, size, reason, request->stack, address);

@@ -41,6 +41,40 @@ void backing_release_unlocking(const struct pool *pool, struct backed_memory mem
     account_lock_after_driver(pool->account, began);
 }
 
+void backing_release_on_stream_unlocking(const struct pool *pool, struct backed_memory memory)
+{
+    CUcontext context = pool->context->handle;
+    uint64_t began = account_unlock_for_driver();
+    nvtx_begin("release: %s, %zu bytes", kind_name(pool->policy.kind), memory.size);
+    if (driver_release_on_stream(context, pool->context->own_stream, memory.address) !=
+        CUDA_SUCCESS)
+        driver_release(context, pool->policy.kind, memory.address);
+    nvtx_end();
+    account_lock_after_driver(pool->account, began);
+}
+
+void backing_finish_releases_unlocking(const struct pool *pool)
+{
+    CUcontext context = pool->context->handle;
+    uint64_t began = account_unlock_for_driver();
+    driver_finish_releases(context, pool->context->own_stream);
+    account_lock_after_driver(pool->account, began);
+}
+
+uint64_t backing_release_time(const struct block *block)
+{
+    /* Measured on an H100. */
+    static const struct {
+        uint64_t fixed, per_mib;
+    } costs[] = {[LOCATION_DEVICE] = {60 * MICROSECOND, MICROSECOND / 2},
+                 [LOCATION_HOST] = {200 * MICROSECOND, 112 * MICROSECOND},
+                 [LOCATION_EITHER] = {100 * MICROSECOND, 9 * MICROSECOND}};
+    bool unmaps_nothing = block->chunk && block->chunk->held > 1;
+    enum location location = block->pool->account->location;
+    return unmaps_nothing ? 5 * MICROSECOND
+                          : costs[location].fixed + block->size / MIB * costs[location].per_mib;
+}
+
 void backing_forget(struct backed_memory memory)
 {
     if (memory.registered)

@@ -18,6 +18,15 @@ CUresult backing_allocate_unlocking(const struct pool *pool, struct backed_memor
  * context, and the driver's memory goes when that does. */
 void backing_release_unlocking(const struct pool *pool, struct backed_memory memory);
 
+/* For device memory from the driver, once the context has its own stream. It waits for nothing, and
+ * the card has the memory only after backing_finish_releases_unlocking(). */
+void backing_release_on_stream_unlocking(const struct pool *pool, struct backed_memory memory);
+void backing_finish_releases_unlocking(const struct pool *pool);
+
+/* About how many nanoseconds a release takes on an idle GPU. It is an estimate and not a clock, so
+ * that the same calls always release the same blocks. */
+uint64_t backing_release_time(const struct block *block);
+
 /* For memory that the driver has taken away. */
 void backing_forget(struct backed_memory memory);
 

@@ -228,6 +228,11 @@ void block_set_single_use(struct block *block)
     block->single_use = true;
 }
 
+void block_set_proven(struct block *block)
+{
+    block->proven = true;
+}
+
 void block_add_intent(struct block *block, unsigned intent)
 {
     block->intents |= (unsigned char)(1U << intent);

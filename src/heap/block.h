@@ -45,6 +45,7 @@ struct block {
     enum block_state state : 8;
     bool listed;           /* in the index */
     bool single_use;       /* its memory gets no further owner */
+    bool proven;           /* its size has been asked for again */
     bool registered;       /* it has BACKING_REGISTERED's pages, and not the driver's */
     unsigned char intents; /* a bit for each enum intent that its owner has had */
     struct slab slab[];    /* only a slab has one */
@@ -92,6 +93,7 @@ bool block_list(struct block *block);
 /* For a live slab. */
 void block_set_requested(struct block *block, size_t requested);
 void block_set_single_use(struct block *block);
+void block_set_proven(struct block *block);
 void block_add_intent(struct block *block, unsigned intent);
 void block_set_page_faults(struct block *block, uint64_t count);
 

@@ -2,6 +2,7 @@
 
 #include "containers/cache.h"
 #include "driver/memory.h"
+#include "heap/clock.h"
 #include "options/active.h"
 #include "os/debug.h"
 #include "os/fork.h"
@@ -19,9 +20,9 @@ void budget_resume_caching(void)
     suspensions--;
 }
 
-bool budget_caching_is_suspended(void)
+bool budget_keeps_nothing(const struct account *account)
 {
-    return suspensions > 0;
+    return suspensions > 0 || account->is_wanted_elsewhere;
 }
 
 /* What one kind of waste may come to, beside the other. */
@@ -54,8 +55,11 @@ bool budget_allows_rounding(const struct account *account, size_t more)
     return more == 0 || rounding(account) + more <= most || !RULE(rounding_is_limited);
 }
 
-size_t budget_round(const struct account *account, size_t requested)
+size_t budget_round(const struct account *account, size_t requested, bool proven)
 {
+    /* Such a block goes back in its free, so it will serve no other size. */
+    if (account->needs_evidence && !proven && requested > IDLE_ALLOWANCE)
+        return requested;
     bool whole_chunks = account->location == LOCATION_HOST ||
                         (account->location == LOCATION_DEVICE && requested > DRIVER_CHUNK);
     size_t unit = whole_chunks ? DRIVER_CHUNK : DRIVER_GRAIN;
@@ -64,7 +68,7 @@ size_t budget_round(const struct account *account, size_t requested)
     const size_t *in_state = account->bytes.in_state;
     size_t evictable =
         budget_has_room(account, requested) ? 0 : in_state[BLOCK_IDLE] + in_state[BLOCK_PENDING];
-    for (size_t i = 0; i < 2 && !budget_caching_is_suspended(); i++)
+    for (size_t i = 0; i < 2 && !budget_keeps_nothing(account); i++)
         if (budget_allows_rounding(account, account_rounding(account, choices[i], requested)) &&
             budget_has_room(account, excess(choices[i], evictable)))
             return choices[i];
@@ -81,9 +85,28 @@ bool budget_has_room(const struct account *account, size_t size)
     return account->stats.reserved_bytes + account->booked_bytes + size <= account->limit;
 }
 
-static size_t automatic_limit(const struct account *account)
+static size_t allowance(const struct account *account)
 {
-    return options_automatic_limit(account->stats.peak_bytes, account->memory);
+    return account->shortage > 0 ? 0 : IDLE_ALLOWANCE;
+}
+
+static bool is_past_allowance(const struct account *account, size_t more)
+{
+    return account->needs_evidence && budget_spare_bytes(account) + more > allowance(account);
+}
+
+/* Small blocks are too many to prove one by one, so only the limit and the decay hold for them. */
+bool budget_has_place_for(const struct account *account, size_t size, bool proven)
+{
+    return size < DRIVER_CHUNK || !is_past_allowance(account, size) ||
+           (proven && clock_now() - account->reused_at < EVIDENCE_TIME);
+}
+
+uint64_t budget_decay(const struct account *account)
+{
+    if (!is_past_allowance(account, 0))
+        return options_decay();
+    return account->shortage > 0 ? EVIDENCE_TIME / 10 : EVIDENCE_TIME;
 }
 
 bool budget_has_plenty(const struct account *account, size_t size)
@@ -94,7 +117,8 @@ bool budget_has_plenty(const struct account *account, size_t size)
          account->bytes.held_footprint + rounded > account->measure_above))
         return false;
     return account->cache_limit == AUTOMATIC
-               ? account->stats.reserved_bytes + rounded <= automatic_limit(account)
+               ? account->stats.reserved_bytes + rounded <=
+                     options_automatic_limit(account->stats.peak_bytes, account->memory)
                : budget_spare_bytes(account) + rounded <= account->cache_limit;
 }
 
@@ -104,25 +128,58 @@ size_t budget_spare_bytes(const struct account *account)
     return in_state[BLOCK_IDLE] + in_state[BLOCK_PENDING] + in_state[BLOCK_CACHED];
 }
 
-bool budget_would_overshoot(const struct account *account, size_t requested, size_t size)
+/* What CUPOOL_CACHE_LIMIT=auto says to this much reserved, for this peak of live bytes. */
+static enum miss_reason over_automatic_limit(const struct account *account, size_t reserved,
+                                             size_t peak)
+{
+    if (account->cache_limit != AUTOMATIC)
+        return MISS_NONE;
+    if (reserved > options_automatic_limit(peak, account->memory))
+        return MISS_LIMIT;
+    /* Up to its peak, the program holds no more than it has without cupool. */
+    size_t rounded_peak = peak + smaller(peak / 8, account->slack);
+    if (!is_past_allowance(account, 0) || reserved <= rounded_peak + IDLE_ALLOWANCE)
+        return MISS_NONE;
+    if (account->shortage > 0)
+        return MISS_HEADROOM;
+    return reserved > account->earned + IDLE_ALLOWANCE ? MISS_LIMIT : MISS_NONE;
+}
+
+/* The initial slab is there to be kept. */
+static size_t reserved_beside_initial(const struct account *account)
+{
+    return account->stats.reserved_bytes - account->initial_slab_size;
+}
+
+enum miss_reason budget_overshoot(const struct account *account, size_t requested, size_t size)
 {
     size_t peak = larger(account->stats.peak_bytes, account->stats.live_bytes + requested);
-    return account->bytes.in_state[BLOCK_IDLE] > 0 && account->cache_limit == AUTOMATIC &&
-           account->stats.reserved_bytes + size > options_automatic_limit(peak, account->memory);
+    return account->bytes.in_state[BLOCK_IDLE] == 0
+               ? MISS_NONE
+               : over_automatic_limit(account, reserved_beside_initial(account) + size, peak);
+}
+
+static enum miss_reason urgency(const struct account *account)
+{
+    if (budget_keeps_nothing(account))
+        return MISS_FLUSH;
+    if (account->shortage > 0 && !(account->needs_evidence && options_let_reuse_take_headroom()))
+        return MISS_HEADROOM;
+    bool is_over = budget_spare_bytes(account) > account->cache_limit;
+    return is_over && RULE(the_cache_limit_holds) ? MISS_LIMIT : MISS_NONE;
 }
 
 bool budget_is_urgent(const struct account *account)
 {
-    size_t spare = budget_spare_bytes(account);
-    return spare > 0 && (account->shortage > 0 || budget_caching_is_suspended() ||
-                         (spare > account->cache_limit && RULE(the_cache_limit_holds)));
+    return budget_spare_bytes(account) > 0 && urgency(account) != MISS_NONE;
 }
 
-bool budget_has_surplus(const struct account *account)
+enum miss_reason budget_surplus(const struct account *account)
 {
-    /* The initial slab is there to be kept. */
-    size_t reserved = account->stats.reserved_bytes - account->initial_slab_size;
-    return budget_is_urgent(account) ||
-           (account->cache_limit == AUTOMATIC && budget_spare_bytes(account) > 0 &&
-            reserved > automatic_limit(account));
+    if (budget_spare_bytes(account) == 0)
+        return MISS_NONE;
+    enum miss_reason urgent = urgency(account);
+    return urgent != MISS_NONE ? urgent
+                               : over_automatic_limit(account, reserved_beside_initial(account),
+                                                      account->stats.peak_bytes);
 }

@@ -1,5 +1,9 @@
 /* How much memory pooling may cost. These functions read an account, and decide.
  *
+ * A hit saves a few milliseconds at most, and an idle gigabyte can end someone's job. So where an
+ * account `needs_evidence`, it keeps more than a small allowance only of what the program has asked
+ * for again, within the last second.
+ *
  * Idle blocks can be given back, so a program loses to cupool only what a flush can't return. That
  * waste has two parts. Each may take three quarters of CUPOOL_SLACK, and both together all of it.
  *
@@ -16,10 +20,18 @@
 /* Between these two, no account keeps a freed block or rounds a miss. They nest. */
 void budget_suspend_caching(void);
 void budget_resume_caching(void);
-bool budget_caching_is_suspended(void);
 
-/* The size to ask the driver for. */
-size_t budget_round(const struct account *account, size_t requested);
+/* Whether that is so for this account, or a neighbour wants its memory. */
+bool budget_keeps_nothing(const struct account *account);
+
+/* The size to ask the driver for. A block is `proven` if its size has been asked for again. */
+size_t budget_round(const struct account *account, size_t requested, bool proven);
+
+/* Whether a block that is being freed has earned its place, or doesn't have to. */
+bool budget_has_place_for(const struct account *account, size_t size, bool proven);
+
+/* How long the account's oldest block may stay idle. */
+uint64_t budget_decay(const struct account *account);
 
 /* The largest block that may serve a request. */
 size_t budget_largest_hit(size_t requested);
@@ -40,13 +52,13 @@ bool budget_has_plenty(const struct account *account, size_t size);
 /* The bytes that are held and may not be live: idle, pending or in a thread cache. */
 size_t budget_spare_bytes(const struct account *account);
 
-/* Whether a miss, served by `size` bytes, would leave idle blocks over the automatic cache limit.
- */
-bool budget_would_overshoot(const struct account *account, size_t requested, size_t size);
+/* Why a miss, served by `size` bytes, would leave too much idle, or MISS_NONE. */
+enum miss_reason budget_overshoot(const struct account *account, size_t requested, size_t size);
 
 /* Whether spare blocks must go back now: for a shortage, a flush or a limit that the user has set.
  */
 bool budget_is_urgent(const struct account *account);
 
-/* Whether they should go back at the next chance: for those reasons, or the automatic limit. */
-bool budget_has_surplus(const struct account *account);
+/* Why they should go back at the next chance: for those reasons, or the automatic limit. Or
+ * MISS_NONE. */
+enum miss_reason budget_surplus(const struct account *account);

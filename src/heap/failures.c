@@ -1,12 +1,17 @@
-/* Explains an allocation that has failed for good. */
+#include "heap/failures.h"
+
 #include "driver/context.h"
 #include "driver/memory.h"
+#include "gpu/neighbours.h"
 #include "heap/counters.h"
 #include "heap/heap.h"
 #include "heap/reclaim.h"
 #include "heap/thread_cache.h"
 #include "options/active.h"
 #include "os/cell.h"
+#include "os/exit.h"
+#include "os/fork.h"
+#include "os/held_message.h"
 #include "os/host_memory.h"
 #include "os/lock.h"
 #include "os/message.h"
@@ -16,6 +21,7 @@
 
 #define FIRST_PAUSE (10 * SECOND)
 #define QUIET_TIME (60 * SECOND)
+#define TIME_TO_RECOVER SECOND
 
 struct failure {
     size_t size;
@@ -27,11 +33,36 @@ struct failure {
 /* A program that probes for memory fails in bursts, or all the time. So messages come ever more
  * rarely, until there has been no failure for a while. But a probe must not hide the failure of a
  * program that has since filled the card. */
-static struct {
+static struct pace {
     uint64_t last_failure, next_message, pause;
     uint64_t unexplained;
     size_t most_live[KIND_COUNT]; /* at any message */
 } pace;
+
+static RESET_IN_CHILD struct {
+    const struct stats *stats; /* NULL if no message is held */
+    uint64_t recovered_at;     /* its cumulative bytes, once as many have been served as failed */
+    uint64_t deadline;
+    struct pace pace_before;
+} held;
+
+void failures_settle(void)
+{
+    if (!held.stats)
+        return;
+    thread_caches_flush();
+    bool has_recovered = held.stats->cumulative_bytes >= held.recovered_at;
+    if (has_recovered)
+        pace = held.pace_before;
+    held.stats = NULL;
+    held_message_end(has_recovered);
+}
+
+void failures_settle_if_due(void)
+{
+    if (read_clock(CLOCK_MONOTONIC) >= held.deadline)
+        failures_settle();
+}
 
 static bool is_time_to_explain(const struct failure *failure)
 {
@@ -52,7 +83,7 @@ static bool is_time_to_explain(const struct failure *failure)
 }
 
 struct phrase {
-    char text[160];
+    char text[256];
 };
 
 static struct phrase cause_of(const struct failure *failure)
@@ -98,7 +129,22 @@ static struct phrase live_beside(const struct failure *failure)
     return phrase;
 }
 
-static void explain_unlocking(const struct failure *failure)
+/* Call it without the lock. */
+static struct phrase neighbours_of(const struct failure *failure)
+{
+    struct neighbour largest[4];
+    size_t count = failure->device ? neighbours_largest(failure->device, largest, 4) : 0;
+    struct phrase phrase = {""};
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++)
+        length += (size_t)snprintf(
+            phrase.text + length, sizeof phrase.text - length, "%s %s (pid %d) %s%s",
+            i == 0 ? " Your other processes there hold:" : "", largest[i].name, largest[i].pid,
+            bytes_text(largest[i].reserved_bytes).text, i + 1 < count ? "," : ".");
+    return phrase;
+}
+
+static void explain_unlocking(const struct failure *failure, struct pace pace_before)
 {
     thread_caches_flush();
     struct phrase live = live_beside(failure);
@@ -107,15 +153,30 @@ static void explain_unlocking(const struct failure *failure)
         snprintf(since.text, sizeof since.text, " Failures since the last message: %zu.",
                  (size_t)pace.unexplained);
     pace.unexplained = 0;
+    uint64_t recovered_at = failure->stats->cumulative_bytes + failure->size;
     lock_release();
-    int programs_errno = errno;
-    message("out of memory for %s of %s memory. Live: %s. cupool gave back %s that was idle, and "
-            "%s. %s%s",
-            bytes_text(failure->size).text, kind_name(failure->stats->kind), live.text,
-            bytes_text(reclaim_attempt().released_bytes).text, free_memory_of(failure).text,
-            cause_of(failure).text, since.text);
-    errno = programs_errno;
+    char text[6 * sizeof(struct phrase)];
+    snprintf(text, sizeof text,
+             "out of memory for %s of %s memory. Live: %s. cupool gave back %s that was idle, and "
+             "%s.%s %s%s",
+             bytes_text(failure->size).text, kind_name(failure->stats->kind), live.text,
+             bytes_text(reclaim_attempt().released_bytes).text, free_memory_of(failure).text,
+             neighbours_of(failure).text, cause_of(failure).text, since.text);
     lock_take();
+
+    bool may_recover = failure->size < smaller(failure->memory, failure->limit);
+    /* Without the scavenger, or after the exit, nobody would come back for it in time. */
+    if (!may_recover || held.stats || !options_want_scavenger() || exit_has_begun()) {
+        lock_release();
+        message("%s", text);
+        lock_take();
+        return;
+    }
+    held.stats = failure->stats;
+    held.recovered_at = recovered_at;
+    held.deadline = read_clock(CLOCK_MONOTONIC) + TIME_TO_RECOVER;
+    held.pace_before = pace_before;
+    held_message_put(text);
 }
 
 void heap_note_failure(enum kind kind, size_t size, CUresult error)
@@ -133,9 +194,13 @@ void heap_note_failure(enum kind kind, size_t size, CUresult error)
         struct traced_pool traced = {
             .kind = kind, .device = failure.stats->device, .memory = failure.memory};
         trace_failure(&traced, size, stack, error);
+        int programs_errno = errno;
+        failures_settle();
+        struct pace pace_before = pace;
         if (error == CUDA_ERROR_OUT_OF_MEMORY && active_options->oom_message &&
             is_time_to_explain(&failure))
-            explain_unlocking(&failure);
+            explain_unlocking(&failure, pace_before);
+        errno = programs_errno;
     }
     reclaim_begin_attempt();
     lock_release();

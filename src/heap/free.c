@@ -60,19 +60,26 @@ static void keep_unlocking(struct block *block, const struct stack *stack, enum 
                    on_stream ? FREE_KIND_ON_STREAM : FREE_KIND_PLAIN);
     struct block *retired_slab = reuse_take_back(block, reuse);
     if (retired_slab)
-        reclaim_block_unlocking(retired_slab);
+        reclaim_block_unlocking(retired_slab, MISS_ALTERED);
     if (order == ORDER_DEFERRED)
         pending_throttle_unlocking(pool, size);
 }
 
-static bool is_worth_keeping(const struct block *block)
+/* MISS_NONE if the block is worth keeping. */
+static enum miss_reason reason_to_pass_on(const struct block *block)
 {
     const struct account *account = block->pool->account;
-    /* An older block can make way for it. */
-    bool fits_slack = !block_shares_chunk(block) ||
-                      budget_allows_fragmentation(account, block->size) ||
-                      cache_oldest(&block->pool->blocks.idle, DRIVER_CHUNK);
-    return !block->single_use && !budget_caching_is_suspended() && fits_slack;
+    if (block->single_use)
+        return MISS_ALTERED;
+    if (budget_keeps_nothing(account))
+        return MISS_FLUSH;
+    if (!budget_has_place_for(account, block->size, block->proven) && RULE(memory_earns_its_place))
+        return MISS_UNPROVEN;
+    /* If there is an older small block, that one can make way. */
+    bool fragments = block_shares_chunk(block) &&
+                     !budget_allows_fragmentation(account, block->size) &&
+                     !cache_oldest(&block->pool->blocks.idle, DRIVER_CHUNK);
+    return fragments ? MISS_SLACK : MISS_NONE;
 }
 
 /* For a block that the program's call could be passed on for. */
@@ -89,12 +96,17 @@ static CUresult keep_or_pass_on_unlocking(struct block *block, const struct free
      * be kept. */
     enum free_kind kind = migrated || captures_active() ? FREE_KIND_NOT_REUSABLE : FREE_KIND_PLAIN;
     struct reuse_condition reuse;
-    if (!is_worth_keeping(block) ||
+    enum miss_reason reason = reason_to_pass_on(block);
+    if (reason == MISS_NONE &&
         reuse_condition_unlocking(block, order, NULL, &reuse) != CUDA_SUCCESS)
         return free_in_driver_unlocking(block, request, kind);
     /* The answer may have changed during the wait. */
-    if (order == ORDER_WAIT && !is_worth_keeping(block))
+    if (reason == MISS_NONE && order == ORDER_WAIT)
+        reason = reason_to_pass_on(block);
+    if (reason != MISS_NONE) {
+        reclaim_leave_ghost(block, reason);
         return free_in_driver_unlocking(block, request, kind);
+    }
     keep_unlocking(block, request->stack, order, reuse);
     return CUDA_SUCCESS;
 }
@@ -157,7 +169,8 @@ static enum free_order wait_and_check_unlocking(struct block *block,
 static bool has_blocks_due(const struct pool *pool)
 {
     return (pool->context->has_overdue_memory && RULE(a_free_releases_what_is_overdue)) ||
-           budget_has_surplus(pool->account) || !budget_allows_fragmentation(pool->account, 0);
+           budget_surplus(pool->account) != MISS_NONE ||
+           !budget_allows_fragmentation(pool->account, 0);
 }
 
 /* To release a block waits for the GPU, which undoes a deferred free. Pending blocks may be in use
@@ -166,7 +179,7 @@ static bool has_blocks_due(const struct pool *pool)
 static bool is_worth_a_wait(const struct pool *pool)
 {
     return pool->context->has_overdue_memory || budget_is_urgent(pool->account) ||
-           reclaim_due(pool) ||
+           reclaim_due(pool).block ||
            (pool->blocks.pending_in_chunks > 0 && RULE(pending_blocks_fragment_too) &&
             !budget_allows_fragmentation(pool->account, 0));
 }
@@ -201,7 +214,6 @@ CUresult free_block_unlocking(struct block *block, const struct free_request *re
     /* A free on a stream must not wait, so it releases nothing. */
     if (result == CUDA_SUCCESS && !request->async && !request->stream)
         release_what_is_due_unlocking(pool, order != ORDER_DEFERRED);
-    scavenger_start_unlocking();
     return result;
 }
 

@@ -2,11 +2,14 @@
 
 #include "driver/memory.h"
 #include "gpu/launches.h"
+#include "gpu/neighbours.h"
 #include "heap/backing.h"
 #include "heap/budget.h"
 #include "heap/headroom.h"
 #include "heap/reclaim.h"
 #include "heap/slabs.h"
+#include "options/active.h"
+#include "os/lock.h"
 #include "os/message.h"
 
 /* One try for a driver allocation of `size` bytes. `like` has its pool, role and request. */
@@ -86,55 +89,99 @@ static struct block *carve_from_new_initial_slab_unlocking(struct pool *pool, si
     return slabs_take(pool, requested);
 }
 
-/* Pinning past a cgroup's limit gets no error to recover from, so the last quarter of the headroom
- * counts as out of memory. */
 static void make_room_on_host_unlocking(struct account *account, size_t size)
 {
-    size_t bearable = account->headroom - account->headroom / 4;
     struct scope scope = {.account = account};
     headroom_measure_host_unlocking(account, size);
     for (struct block *idle;
-         account->shortage > bearable && (idle = reclaim_find_unlocking(scope));)
-        reclaim_block_unlocking(idle);
+         headroom_has_run_out_on_host(account) && (idle = reclaim_find_unlocking(scope));)
+        reclaim_block_unlocking(idle, MISS_HEADROOM);
 }
 
-/* Eviction is for the next free, which waits anyway. But if the GPU is idle it costs no wait now,
- * and then reserved bytes don't pass their limit even for a moment. Returns false if the GPU was
- * busy. */
-static bool evict_ahead_unlocking(struct pool *pool, size_t requested, size_t size)
+static void evict_batch_unlocking(const struct pool *pool, struct batch *batch, size_t requested,
+                                  size_t size)
 {
-    struct account *account = pool->account;
-    if (!budget_would_overshoot(account, requested, size))
+    struct scope scope = {.context = pool->context, .account = pool->account};
+    enum miss_reason reason;
+    while ((reason = budget_overshoot(pool->account, requested, size)) != MISS_NONE &&
+           reclaim_in_batch_unlocking(batch, (struct eviction){reclaim_choose(scope), reason}))
+        continue;
+}
+
+/* Eviction is for the next free, which waits anyway. But if it costs no wait now, then reserved
+ * bytes don't pass their limit even for a moment. Returns false if it would have had to wait. */
+static bool evict_ahead_unlocking(const struct pool *pool, size_t requested, size_t size)
+{
+    struct batch batch = {0};
+    if (budget_overshoot(pool->account, requested, size) == MISS_NONE)
         return true;
+    /* A resource may never get a free that waits, and may have no hooks to hold launches back. */
+    if (!pool->policy.serves_program) {
+        if (!reclaim_begin_beside_work_unlocking(&batch, pool))
+            return false;
+        evict_batch_unlocking(pool, &batch, requested, size);
+        reclaim_end_beside_work_unlocking(pool);
+        return true;
+    }
     if (!launches_hold_if_idle_unlocking(pool->context, pool->policy.host_access, 0))
         return false;
-    struct scope scope = {.context = pool->context, .account = account};
-    struct block *idle;
-    while (budget_would_overshoot(account, requested, size) && (idle = reclaim_choose(scope)))
-        reclaim_block_unlocking(idle);
+    evict_batch_unlocking(pool, &batch, requested, size);
     launches_resume();
     return true;
+}
+
+static bool any_block(const struct bin_item *item, const void *unused)
+{
+    (void)item;
+    (void)unused;
+    return true;
+}
+
+/* Sets the miss's reason, and whether it is proven. */
+static void explain(struct pool *pool, size_t requested, struct miss *miss)
+{
+    size_t most =
+        pool->policy.carves ? slabs_largest_for(requested) : budget_largest_hit(requested);
+    struct ghost_match ghost = ghosts_take(&pool->ghosts, requested, most, EVIDENCE_TIME);
+    miss->is_proven = ghost.is_recent;
+    if (cache_best_fit(&pool->blocks.idle, requested, most, any_block, NULL))
+        miss->reason = MISS_SLACK;
+    else if (ghost.why_it_went != MISS_NONE)
+        miss->reason = ghost.why_it_went;
+    else
+        miss->reason = pool->blocks.pending ? MISS_PENDING : MISS_NEW;
 }
 
 /* Returns the size to try first for a pooled block, having made room for it where that is cheap. */
 static size_t choose_size_unlocking(struct pool *pool, size_t exact, struct miss *miss)
 {
     struct account *account = pool->account;
-    size_t rounded = budget_round(account, exact);
+    size_t rounded = budget_round(account, exact, miss->is_proven);
     if (takes_host_memory(pool)) {
         make_room_on_host_unlocking(account, rounded);
-        return account->shortage > 0 ? exact : budget_round(account, exact);
+        return account->shortage > 0 ? exact : budget_round(account, exact, miss->is_proven);
     }
-    /* Without the hooks, nothing could hold launches back or see a capture. */
-    if (pool->policy.serves_program)
-        miss->gpu_was_busy = !evict_ahead_unlocking(pool, exact, rounded);
+    /* Eviction takes stale blocks first, so what is left was all in use, and still too little. */
+    if (miss->is_proven && miss->reason == MISS_LIMIT)
+        account_set_earned(account, account->stats.reserved_bytes + rounded);
+    miss->gpu_was_busy = !evict_ahead_unlocking(pool, exact, rounded);
     return rounded;
+}
+
+static bool plead_unlocking(struct plea *plea)
+{
+    lock_release();
+    bool is_worth_a_try = neighbours_plead(plea);
+    lock_take();
+    return is_worth_a_try;
 }
 
 CUresult grow_unlocking(struct pool *pool, size_t requested, bool pooled, struct miss *miss)
 {
     struct account *account = pool->account;
     *miss = (struct miss){0};
+    if (pooled)
+        explain(pool, requested, miss);
 
     /* 1. The first miss gets the initial slab, if the user has asked for one. */
     if (pooled && !account->initial_tried)
@@ -168,13 +215,19 @@ CUresult grow_unlocking(struct pool *pool, size_t requested, bool pooled, struct
         if (flushes_all)
             reclaim_all_and_suspend_unlocking(device);
         result = reserve_unlocking(&like, exact, &miss->block);
+
+        /* 5. The same, once the neighbours have flushed too. */
+        struct plea plea = {.device = device};
+        while (result == CUDA_ERROR_OUT_OF_MEMORY && flushes_all && device &&
+               exact < device->memory && plead_unlocking(&plea))
+            result = reserve_unlocking(&like, exact, &miss->block);
         if (flushes_all)
             budget_resume_caching();
     }
 
-    /* 5. The flush may have made room in a slab that it couldn't give back. */
+    /* 6. The flush may have made room in a slab that it couldn't give back. */
     if (result == CUDA_ERROR_OUT_OF_MEMORY && pooled)
-        *miss = (struct miss){.block = slabs_take(pool, requested)};
+        *miss = (struct miss){.block = slabs_take(pool, requested), .reason = miss->reason};
     else if (result == CUDA_SUCCESS && carves)
         miss->block = slab_open(miss->block, requested);
     else

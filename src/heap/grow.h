@@ -6,6 +6,8 @@
 
 struct miss {
     struct block *block;
+    enum miss_reason reason;
+    bool is_proven;    /* a block that has just gone back would have served it */
     bool gpu_was_busy; /* so idle blocks that should have made way for it are still there */
 };
 

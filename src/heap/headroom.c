@@ -28,6 +28,11 @@ void headroom_measure_host_unlocking(struct account *account, size_t wanted)
     account_set_shortage(account, excess(account->headroom + wanted, available));
 }
 
+bool headroom_has_run_out_on_host(const struct account *account)
+{
+    return account->shortage > account->headroom - account->headroom / 4;
+}
+
 void headroom_watch_unlocking(const struct pool *pool)
 {
     struct account *account = pool->account;

@@ -1,5 +1,5 @@
 /* The process's CUDA memory: which pool serves a call, within what limits, and when a freed block
- * is safe to reuse. This and resource_pool.h are all that the layers above see of it.
+ * is safe to reuse. This, retry.h and resource_pool.h are all that the layers above see of it.
  *
  * Every function takes the lock itself, needs driver_open() and heap_start() first, and gives the
  * result that the driver would give. */
@@ -96,7 +96,7 @@ bool heap_has_carved_upstream(uintptr_t address);
 /* Comes before the driver is asked what is free on the current device. */
 void heap_prepare_memory_query(void);
 
-/* Adds what is idle to the driver's answer. */
+/* Adds what is idle, here and in the neighbours, to the driver's answer. */
 size_t heap_correct_free_memory(size_t drivers_answer);
 
 /* ---- Contexts and captures (context_lifecycle.c) ---- */
@@ -126,7 +126,7 @@ CUresult heap_release_primary(int device, teardown_call *real);
 
 #define HEAP_TICK (100 * MILLISECOND)
 
-/* A free starts it by itself. This is for memory that the heap doesn't hold. */
+/* An allocation starts it by itself. This is for memory that the heap doesn't hold. */
 void heap_start_scavenger(void);
 
 /* ---- Replay, on a fake driver (lifecycle.c, scavenger.c) ---- */

@@ -4,6 +4,7 @@
 #include "heap/budget.h"
 #include "heap/clock.h"
 #include "heap/context_lifecycle.h"
+#include "heap/failures.h"
 #include "heap/heap.h"
 #include "heap/reclaim.h"
 #include "heap/thread_cache.h"
@@ -98,6 +99,7 @@ static void stop(void)
         exit_note_begun();
         scavenger_stop_unlocking();
     }
+    failures_settle();
     contexts_visit_unlocking(check_at_exit_unlocking, NULL);
     lock_release();
 }

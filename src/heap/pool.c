@@ -58,6 +58,7 @@ static void delete_pool(struct pool *pool)
     abandoned_count -= pool->abandoned;
     stream_events_close(&pool->stream_events);
     index_close(&pool->own_index);
+    ghosts_clear(&pool->ghosts);
     if (!pool->policy.serves_program)
         account_destroy(pool->account);
     free(pool);

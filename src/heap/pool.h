@@ -13,6 +13,7 @@
 #include "gpu/contexts.h"
 #include "heap/account.h"
 #include "heap/block.h"
+#include "heap/ghosts.h"
 #include "heap/index.h"
 #include "heap/pending.h"
 #include "heap/policy.h"
@@ -30,6 +31,7 @@ struct pool {
     bool abandoned;
 
     struct block_lists blocks;
+    struct ghosts ghosts;
     struct poll_pace pace;
     struct scavenger_timers timers;
     struct stream_events stream_events;

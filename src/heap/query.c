@@ -3,9 +3,11 @@
 #include "driver/memory.h"
 #include "external/async_pool.h"
 #include "gpu/launches.h"
+#include "gpu/neighbours.h"
 #include "heap/budget.h"
 #include "heap/heap.h"
 #include "heap/reclaim.h"
+#include "heap/sharing.h"
 #include "heap/slabs.h"
 #include "heap/thread_cache.h"
 #include "options/active.h"
@@ -103,7 +105,7 @@ static bool release_if_idle_unlocking(struct context *context, void *account)
         return true;
     trace_flush(FLUSH_QUERY, context->device->ordinal);
     while ((block = reclaim_choose(scope)))
-        reclaim_block_unlocking(block);
+        reclaim_block_unlocking(block, MISS_FLUSH);
     launches_resume();
     return true;
 }
@@ -130,13 +132,18 @@ size_t heap_correct_free_memory(size_t drivers_answer)
 {
     size_t free_bytes = drivers_answer;
     lock_take();
-    const struct account *account = account_shared(KIND_DEVICE, device_current_unlocking());
+    const struct device *device = device_current_unlocking();
+    const struct account *account = account_shared(KIND_DEVICE, device);
     if (account) {
+        /* They are asked after the driver, so what goes back in between is not counted twice. */
+        lock_release();
+        free_bytes += neighbours_idle_bytes(device);
+        lock_take();
         thread_caches_flush();
         size_t uncarved = slabs_uncarved_bytes(account);
         size_t busy = account->stats.reserved_bytes - budget_spare_bytes(account) - uncarved;
         if (RULE(idle_memory_counts_as_free))
-            free_bytes += account->bytes.held_footprint - account->bytes.busy_footprint;
+            free_bytes += sharing_idle_bytes(device);
         free_bytes += uncarved + slabs_pending_bytes(account);
         free_bytes = smaller(free_bytes, account->memory);
         free_bytes = smaller(free_bytes, excess(account->limit, busy));

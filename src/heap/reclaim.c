@@ -2,6 +2,7 @@
 
 #include "driver/memory.h"
 #include "external/async_pool.h"
+#include "gpu/captures.h"
 #include "heap/backing.h"
 #include "heap/budget.h"
 #include "heap/clock.h"
@@ -12,6 +13,8 @@
 #include "os/fork.h"
 #include "os/lock.h"
 #include "trace/nvtx.h"
+
+#define LONGEST_BATCH (2 * MILLISECOND)
 
 static _Thread_local struct attempt attempt;
 
@@ -75,25 +78,36 @@ struct block *reclaim_find_unlocking(struct scope scope)
     }
 }
 
-struct block *reclaim_due(const struct pool *pool)
+struct eviction reclaim_due(const struct pool *pool)
 {
+    const struct account *account = pool->account;
     const struct cache *idle = &pool->blocks.idle;
     if (idle->idle_bytes == 0)
-        return NULL;
-    if (budget_has_surplus(pool->account))
-        return reclaim_choose((struct scope){.context = pool->context, .account = pool->account});
+        return (struct eviction){NULL};
+    struct scope scope = {.context = pool->context, .account = account};
+    enum miss_reason surplus = budget_surplus(account);
+    if (surplus != MISS_NONE)
+        return (struct eviction){reclaim_choose(scope), surplus};
     struct cache_entry *oldest = cache_oldest(idle, DRIVER_CHUNK);
-    if (oldest && !budget_allows_fragmentation(pool->account, 0))
-        return (struct block *)oldest;
+    if (oldest && !budget_allows_fragmentation(account, 0))
+        return (struct eviction){(struct block *)oldest, MISS_SLACK};
     oldest = cache_oldest(idle, SIZE_MAX);
-    bool decayed = clock_now() - oldest->idle_since >= active_options->decay;
-    return decayed ? (struct block *)oldest : NULL;
+    bool decayed = clock_now() - oldest->idle_since >= budget_decay(account);
+    return (struct eviction){decayed ? (struct block *)oldest : NULL, MISS_DECAY};
 }
 
-void reclaim_block_unlocking(struct block *block)
+void reclaim_leave_ghost(const struct block *block, enum miss_reason reason)
+{
+    /* Had it been meant to stay, it would have been rounded up. */
+    ghosts_add(&block->pool->ghosts, cache_size_class(block->size),
+               block->single_use ? MISS_ALTERED : reason);
+}
+
+static void release_unlocking(struct block *block, enum miss_reason reason, bool is_beside_work)
 {
     struct pool *pool = block->pool;
     context_enter(pool->context);
+    reclaim_leave_ghost(block, reason);
     block_move(block, BLOCK_RELEASING);
     attempt.released_bytes += block->size;
     /* An upstream may come back into the heap, and must not wait there for itself. */
@@ -101,7 +115,10 @@ void reclaim_block_unlocking(struct block *block)
 
     if (pool->policy.checked)
         check_release_unlocking(block_for_check(block));
-    backing_release_unlocking(pool, backing_of(block));
+    if (is_beside_work)
+        backing_release_on_stream_unlocking(pool, backing_of(block));
+    else
+        backing_release_unlocking(pool, backing_of(block));
 
     releasing_to_driver -= !has_upstream(pool);
     block_move(block, BLOCK_GONE);
@@ -109,25 +126,68 @@ void reclaim_block_unlocking(struct block *block)
     context_leave(pool->context);
 }
 
+void reclaim_block_unlocking(struct block *block, enum miss_reason reason)
+{
+    release_unlocking(block, reason, false);
+}
+
+bool reclaim_in_batch_unlocking(struct batch *batch, struct eviction eviction)
+{
+    if (!eviction.block)
+        return false;
+    uint64_t time = batch->time + backing_release_time(eviction.block);
+    if (batch->time > 0 && time > LONGEST_BATCH)
+        return false;
+    batch->time = time;
+    release_unlocking(eviction.block, eviction.reason, batch->is_beside_work);
+    return true;
+}
+
+bool reclaim_begin_beside_work_unlocking(struct batch *batch, const struct pool *pool)
+{
+    batch->is_beside_work = pool->account->location == LOCATION_DEVICE && !has_upstream(pool) &&
+                            pool->context->device->frees_on_streams && !captures_active() &&
+                            RULE(device_memory_goes_back_beside_work) &&
+                            context_open_stream_unlocking(pool->context);
+    releasing_to_driver += batch->is_beside_work;
+    return batch->is_beside_work;
+}
+
+void reclaim_end_beside_work_unlocking(const struct pool *pool)
+{
+    backing_finish_releases_unlocking(pool);
+    releasing_to_driver--;
+    lock_notify();
+}
+
 void reclaim_after_wait_unlocking(const struct pool *freed)
 {
     /* Other pools may be in reach of devices that this free hasn't waited for. */
     bool waited_for_all = freed->policy.host_access || !devices_are_several();
+    struct batch batch = {0};
     context_set_overdue(freed->context, false);
-    FOR_EACH_POOL (pool, freed->context) {
-        struct block *block;
-        while ((pool == freed || (waited_for_all && !has_upstream(pool))) &&
-               (block = reclaim_due(pool)))
-            reclaim_block_unlocking(block);
-    }
+    while (reclaim_in_batch_unlocking(&batch, reclaim_due(freed)))
+        continue;
+    FOR_EACH_POOL (pool, freed->context)
+        while (waited_for_all && !has_upstream(pool) &&
+               reclaim_in_batch_unlocking(&batch, reclaim_due(pool)))
+            continue;
+
+    /* A limit that the user has set holds after every free. The largest block is the quickest way
+     * there, and is at least the one that has just been freed. */
+    struct cache_entry *largest;
+    while (budget_is_urgent(freed->account) &&
+           budget_spare_bytes(freed->account) > freed->account->cache_limit &&
+           (largest = cache_largest(&freed->blocks.idle)))
+        reclaim_block_unlocking((struct block *)largest, MISS_LIMIT);
 }
 
 /* One step towards a scope with nothing spare or on its way out. Returns false once there. */
-static bool reclaim_more_unlocking(struct scope scope)
+static bool reclaim_more_unlocking(struct scope scope, enum miss_reason reason)
 {
     struct block *block = reclaim_find_unlocking(scope);
     if (block)
-        reclaim_block_unlocking(block);
+        reclaim_block_unlocking(block, reason);
     else if (releasing_to_driver > 0 ||
              (scope.account && scope.account->bytes.in_state[BLOCK_RELEASING] > 0))
         lock_wait_unlocking();
@@ -139,7 +199,7 @@ static bool reclaim_more_unlocking(struct scope scope)
 bool reclaim_room_unlocking(const struct account *account, size_t size)
 {
     while (!budget_has_room(account, size) &&
-           reclaim_more_unlocking((struct scope){.account = account}))
+           reclaim_more_unlocking((struct scope){.account = account}, MISS_LIMIT))
         continue;
     attempt.at_limit = !budget_has_room(account, size);
     return !attempt.at_limit;
@@ -161,7 +221,7 @@ static void show_flush_unlocking(const char *what)
 void reclaim_account_unlocking(const struct account *account)
 {
     show_flush_unlocking(kind_name(account->stats.kind));
-    while (reclaim_more_unlocking((struct scope){.account = account}))
+    while (reclaim_more_unlocking((struct scope){.account = account}, MISS_FLUSH))
         continue;
     show_flush_unlocking(NULL);
 }
@@ -176,7 +236,7 @@ void reclaim_all_and_suspend_unlocking(const struct device *device)
 {
     budget_suspend_caching();
     show_flush_unlocking("all kinds");
-    while (reclaim_more_unlocking((struct scope){.device = device}))
+    while (reclaim_more_unlocking((struct scope){.device = device}, MISS_FLUSH))
         continue;
     FOR_EACH_DEVICE (each) {
         const struct account *account = account_shared(KIND_DEVICE, each);

@@ -3,7 +3,7 @@
  * The driver's free waits for the owner's work, and blocks other threads' launches meanwhile. So a
  * block goes back only when that wait is short or can't be avoided: in the program's own free, just
  * after its wait; while launches are held on an idle GPU (gpu/launches.h); or when memory has run
- * out. */
+ * out. Only device memory can also go back beside the GPU's work, by a free on a stream. */
 #pragma once
 
 #include "heap/pool.h"
@@ -22,14 +22,38 @@ struct block *reclaim_choose(struct scope scope);
 /* The same, but it makes cached and pending blocks idle too, and so may wait for the GPU. */
 struct block *reclaim_find_unlocking(struct scope scope);
 
-/* An idle block of the pool's kind and context that is over a limit or has decayed, or NULL. */
-struct block *reclaim_due(const struct pool *pool);
+struct eviction {
+    struct block *block; /* which is idle, or NULL */
+    enum miss_reason reason;
+};
+
+/* A block of the pool's kind and context that is over a limit or has decayed. */
+struct eviction reclaim_due(const struct pool *pool);
 
 /* Gives an idle block back. */
-void reclaim_block_unlocking(struct block *block);
+void reclaim_block_unlocking(struct block *block, enum miss_reason reason);
 
-/* Follows the wait of a free in this pool. Releases what is due in its context and needs no further
- * wait. */
+/* Remembers why a block is going back, for the miss that it would have served. */
+void reclaim_leave_ghost(const struct block *block, enum miss_reason reason);
+
+/* Releases that follow each other, and so together hold up a call or the launches. It starts as
+ * zeros. */
+struct batch {
+    uint64_t time;
+    bool is_beside_work;
+};
+
+/* Gives the block back, if there is one and the batch stays under 2 ms. The first block always
+ * goes, or a large one never would. Returns whether it did. */
+bool reclaim_in_batch_unlocking(struct batch *batch, struct eviction eviction);
+
+/* Makes a new batch one that waits for none of the GPU's work, if the pool's blocks allow that. If
+ * so, it has to be ended. */
+bool reclaim_begin_beside_work_unlocking(struct batch *batch, const struct pool *pool);
+void reclaim_end_beside_work_unlocking(const struct pool *pool);
+
+/* Follows the wait of a free in this pool. Releases a batch of what is due in its context and needs
+ * no further wait. */
 void reclaim_after_wait_unlocking(const struct pool *freed);
 
 /* Releases blocks until `size` more bytes fit under the account's limit. Returns whether they do.

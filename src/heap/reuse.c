@@ -16,7 +16,7 @@ enum free_order reuse_order_for(const struct block *block, enum free_order wante
         return ORDER_WAIT;
     /* In these cases the free has to reach the driver, or to leave nothing behind. */
     bool must_finish =
-        captures_active() || budget_caching_is_suspended() || !slabs_allow_reuse(block);
+        captures_active() || budget_keeps_nothing(pool->account) || !slabs_allow_reuse(block);
     return wanted == ORDER_DEFERRED && must_finish ? ORDER_WAIT : wanted;
 }
 

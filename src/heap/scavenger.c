@@ -1,15 +1,18 @@
 #include "heap/scavenger.h"
 
+#include "driver/events.h"
 #include "external/async_pool.h"
+#include "gpu/board.h"
 #include "gpu/launches.h"
 #include "heap/budget.h"
 #include "heap/clock.h"
+#include "heap/failures.h"
 #include "heap/headroom.h"
 #include "heap/heap.h"
 #include "heap/reclaim.h"
+#include "heap/sharing.h"
 #include "heap/thread_cache.h"
 #include "options/active.h"
-#include "os/bell.h"
 #include "os/debug.h"
 #include "os/exit.h"
 #include "os/fork.h"
@@ -19,18 +22,18 @@
 
 #include <string.h>
 
-/* How long launches are held back while blocks are released on an idle GPU, unless one block takes
- * longer; and how long while a busy GPU runs out of work. */
-#define LONGEST_HOLD (2 * MILLISECOND)
+/* How long launches may be held back while a busy GPU runs out of work. */
 #define LONGEST_STALL (4 * SECOND)
 
+/* How long it releases one pool's blocks before it looks for other work, such as a question. */
+#define LONGEST_TURN (50 * MILLISECOND)
+
 /* How long the frees of a program that is launching get to release what is due. */
-enum { TICKS_OF_GRACE = 10 };
+enum { TICKS_OF_GRACE = 3 };
 
 static RESET_IN_CHILD struct {
     bool tried, running;
     pthread_t thread;
-    atomic_uint exit_bell;
 } scavenger;
 
 struct tick {
@@ -76,27 +79,38 @@ static void measure_resource_unlocking(const struct pool *pool)
         headroom_measure_device_unlocking(pool->account, pool->context);
 }
 
-/* Needs launches held. Releases due blocks for up to `longest`, and then lets launches go on. */
-static void release_and_resume_unlocking(const struct pool *pool, uint64_t longest)
+static void release_batch_unlocking(const struct pool *pool, struct batch *batch)
 {
-    uint64_t deadline = read_clock(CLOCK_MONOTONIC) + longest;
-    struct block *block;
     if (pool->policy.traced)
         trace_flush(FLUSH_DUE, pool->context->device->ordinal);
-    while (!exit_has_begun() && read_clock(CLOCK_MONOTONIC) < deadline &&
-           (block = reclaim_due(pool)))
-        reclaim_block_unlocking(block);
-    launches_resume();
+    while (!exit_has_begun() && reclaim_in_batch_unlocking(batch, reclaim_due(pool)))
+        continue;
 }
 
 /* Returns whether the GPU was idle. */
 static bool release_if_idle_unlocking(const struct pool *pool)
 {
-    bool idle =
-        launches_hold_if_idle_unlocking(pool->context, pool->policy.host_access, IDLE_GPU_LATENCY);
-    if (idle)
-        release_and_resume_unlocking(pool, LONGEST_HOLD);
-    return idle;
+    if (!launches_hold_if_idle_unlocking(pool->context, pool->policy.host_access, IDLE_GPU_LATENCY))
+        return false;
+    release_batch_unlocking(pool, &(struct batch){0});
+    launches_resume();
+    return true;
+}
+
+/* Returns whether the pool's blocks can go back that way. */
+static bool release_beside_work_unlocking(const struct pool *pool)
+{
+    struct batch batch = {0};
+    if (!reclaim_begin_beside_work_unlocking(&batch, pool))
+        return false;
+    release_batch_unlocking(pool, &batch);
+    reclaim_end_beside_work_unlocking(pool);
+    return true;
+}
+
+static bool has_work(const struct pool *pool)
+{
+    return !exit_has_begun() && !pool->context->closing && reclaim_due(pool).block;
 }
 
 /* The work may never drain, so stalls that fail cost the program a tenth of its time at most. The
@@ -115,22 +129,33 @@ static void stall_unlocking(struct pool *pool, struct tick *tick)
     timers->stall_timeout = smaller(larger(4 * timers->stall_timeout, HEAP_TICK), LONGEST_STALL);
     if (launches_hold_until_idle_unlocking(pool->context, pool->policy.host_access,
                                            timers->stall_timeout)) {
-        release_and_resume_unlocking(pool, SECOND);
+        while (has_work(pool))
+            release_batch_unlocking(pool, &(struct batch){0});
+        launches_resume();
         timers->stall_timeout = 0;
     }
     tick->next_stall = read_clock(CLOCK_MONOTONIC) + 10 * timers->stall_timeout;
 }
 
-static bool has_work(const struct pool *pool)
+/* Releases what is due, in the ways that make no launch wait: behind the gate while there has been
+ * no launch since `launches`, or beside the GPU's work. */
+static void release_unnoticed_unlocking(const struct pool *pool, uint64_t launches)
 {
-    return !exit_has_begun() && !pool->context->closing && reclaim_due(pool);
+    uint64_t deadline = read_clock(CLOCK_MONOTONIC) + LONGEST_TURN;
+    while (has_work(pool) && read_clock(CLOCK_MONOTONIC) < deadline) {
+        /* An old driver can tell that the GPU is idle only by waiting for that. */
+        if (!driver_can_poll() && release_beside_work_unlocking(pool))
+            continue;
+        if (!(launches_so_far() == launches && release_if_idle_unlocking(pool)) &&
+            !release_beside_work_unlocking(pool))
+            return;
+    }
 }
 
 static void scavenge_pool_unlocking(struct pool *pool, struct tick *tick)
 {
     struct scavenger_timers *timers = &pool->timers;
-    while (has_work(pool) && launches_so_far() == tick->launches && release_if_idle_unlocking(pool))
-        continue;
+    release_unnoticed_unlocking(pool, tick->launches);
     if (!has_work(pool)) {
         timers->ticks_overdue = 0;
         timers->stall_timeout = 0;
@@ -139,8 +164,10 @@ static void scavenge_pool_unlocking(struct pool *pool, struct tick *tick)
 
     context_set_overdue(pool->context, true);
     timers->ticks_overdue++;
-    if (pool->account->shortage > 0 && timers->ticks_overdue > 1 &&
-        RULE(a_shortage_stalls_launches))
+    const struct account *host =
+        pool->account->location == LOCATION_HOST ? pool->account : account_of_host();
+    if (pool->policy.host_access && headroom_has_run_out_on_host(host) &&
+        timers->ticks_overdue > 1 && RULE(a_shortage_stalls_launches))
         stall_unlocking(pool, tick);
     else if (timers->ticks_overdue > TICKS_OF_GRACE && RULE(idle_moments_are_used))
         release_if_idle_unlocking(pool);
@@ -160,34 +187,66 @@ static bool scavenge_context_unlocking(struct context *context, void *tick)
     return !exit_has_begun();
 }
 
+static bool release_wanted_unlocking(struct context *context, void *device)
+{
+    if (context->device != device)
+        return true;
+    pending_poll_context_unlocking(context);
+    FOR_EACH_POOL (pool, context)
+        if (pool->account->is_wanted_elsewhere)
+            release_unnoticed_unlocking(pool, launches_so_far());
+    return !exit_has_begun();
+}
+
+static void release_for_neighbour_unlocking(const struct device *device)
+{
+    contexts_visit_unlocking(release_wanted_unlocking, (void *)device);
+}
+
+static void run_tick_unlocking(struct tick *tick)
+{
+    sharing_resume_caching();
+    thread_caches_flush();
+    contexts_visit_unlocking(scavenge_context_unlocking, tick);
+    async_pools_scavenge_unlocking();
+    pools_delete_abandoned();
+    failures_settle_if_due();
+    *tick = (struct tick){.launches = launches_so_far(),
+                          .longest_wait_before = tick->longest_wait,
+                          .next_stall = tick->next_stall};
+}
+
 static void *run(void *unused)
 {
     pthread_setname_np(pthread_self(), "cupool");
-    for (struct tick tick = {0}; !exit_has_begun();) {
-        tick = (struct tick){.launches = launches_so_far(),
-                             .longest_wait_before = tick.longest_wait,
-                             .next_stall = tick.next_stall};
-        bell_wait(&scavenger.exit_bell, HEAP_TICK);
+    struct tick tick = {.launches = launches_so_far()};
+    uint64_t next_tick = read_clock(CLOCK_MONOTONIC) + HEAP_TICK;
+    unsigned rings_seen = 0;
+    for (unsigned ticks = 0; !exit_has_begun();) {
+        bool is_tick = read_clock(CLOCK_MONOTONIC) >= next_tick;
+        if (is_tick && ++ticks % 10 == 0 && thread_should_end())
+            break;
         lock_take();
-        if (!exit_has_begun()) {
-            thread_caches_flush();
-            contexts_visit_unlocking(scavenge_context_unlocking, &tick);
-            async_pools_scavenge_unlocking();
-            pools_delete_abandoned();
+        if (is_tick && !exit_has_begun()) {
+            run_tick_unlocking(&tick);
+            next_tick = read_clock(CLOCK_MONOTONIC) + HEAP_TICK;
         }
+        if (!exit_has_begun())
+            sharing_answer_unlocking(release_for_neighbour_unlocking);
         lock_release();
+        board_wait(&rings_seen, excess(next_tick, read_clock(CLOCK_MONOTONIC)));
     }
     return unused;
 }
 
-void scavenger_start_unlocking(void)
+bool scavenger_start_unlocking(void)
 {
-    if (scavenger.tried || active_options->pools == 0)
-        return;
+    if (scavenger.tried)
+        return scavenger.running;
     scavenger.tried = true;
-    bool has_no_use = active_options->decay == NEVER && account_of_host()->headroom == 0;
-    if (has_no_use || exit_has_begun() || clock_is_replayed() || !RULE(the_scavenger_runs))
-        return;
+    if (!options_want_scavenger() || exit_has_begun() || clock_is_replayed() ||
+        !RULE(the_scavenger_runs))
+        return false;
 
     lock_release();
     pthread_t thread;
@@ -199,6 +258,7 @@ void scavenger_start_unlocking(void)
         scavenger.thread = thread;
         scavenger.running = true;
     }
+    return scavenger.running;
 }
 
 void heap_start_scavenger(void)
@@ -213,7 +273,7 @@ void scavenger_stop_unlocking(void)
     if (!scavenger.running)
         return;
     scavenger.running = false;
-    bell_ring(&scavenger.exit_bell);
+    board_ring();
     lock_release();
     /* With an old driver it may be waiting on a kernel that never ends. */
     struct timespec deadline = timespec_of(read_clock(CLOCK_REALTIME) + 2 * SECOND);
@@ -226,8 +286,8 @@ static bool release_all_due_unlocking(struct context *context, void *tick)
     pending_poll_context_unlocking(context);
     measure_shared_unlocking(context, tick);
     FOR_EACH_POOL (pool, context)
-        for (struct block *block; (block = reclaim_due(pool));)
-            reclaim_block_unlocking(block);
+        for (struct eviction due; (due = reclaim_due(pool)).block;)
+            reclaim_block_unlocking(due.block, due.reason);
     return true;
 }
 

@@ -89,7 +89,7 @@ struct block *slab_open(struct block *slab, size_t requested)
     return sub_block_in(arena_take_first(&slab->pool->arena, slab->slab, size), requested);
 }
 
-static size_t largest_slab_for(size_t size)
+size_t slabs_largest_for(size_t size)
 {
     return larger(size * LARGEST_RATIO, DRIVER_CHUNK);
 }
@@ -102,7 +102,7 @@ static bool may_serve(const struct slab *candidate, size_t size)
     const struct account *account = slab->pool->account;
     if (is_initial(slab))
         return true;
-    return slab->size <= largest_slab_for(size) &&
+    return slab->size <= slabs_largest_for(size) &&
            (size >= slab->requested ||
             budget_allows_rounding(account,
                                    account_rounding(account, slab->size, size) -
@@ -117,7 +117,7 @@ struct block *slabs_take(struct pool *pool, size_t requested)
     struct span *span = arena_take(&pool->arena, size, alignment, may_serve);
     if (!span) {
         struct block *slab =
-            pool->policy.carves ? block_take_idle(pool, size, largest_slab_for(size)) : NULL;
+            pool->policy.carves ? block_take_idle(pool, size, slabs_largest_for(size)) : NULL;
         return slab ? slab_open(slab, requested) : NULL;
     }
     struct block *slab = block_of(span->slab);

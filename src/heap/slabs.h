@@ -11,6 +11,9 @@
 /* The bytes of a slab that a request takes. */
 size_t slabs_sub_block_size(size_t requested);
 
+/* The largest slab that may serve a request, but for an initial one. */
+size_t slabs_largest_for(size_t size);
+
 /* A live sub-block from a slab that the pool already holds, or NULL. */
 struct block *slabs_take(struct pool *pool, size_t requested);
 

@@ -273,7 +273,7 @@ static bool is_safe_to_cache(const struct block *block)
     if (block->role == ROLE_SUB_BLOCK && pool->account->cache_limit < AUTOMATIC)
         return false;
     return pool->policy.thread_cached && !tracing && active_options->pools != 0 &&
-           slabs_allow_reuse(block) && !budget_caching_is_suspended() && !captures_active() &&
+           slabs_allow_reuse(block) && !budget_keeps_nothing(pool->account) && !captures_active() &&
            !pool->context->closing && work_is_only_owners(pool->context, pool->policy.host_access);
 }
 

@@ -3,6 +3,7 @@
 #include "external/async_blocks.h"
 #include "external/async_pool.h"
 #include "heap/heap.h"
+#include "heap/retry.h"
 #include "hook/call_time.h"
 #include "hook/hook.h"
 
@@ -22,13 +23,13 @@ static CUresult count(CUresult result, const CUdeviceptr *out, size_t size, CUme
 {
     if (in_callback)
         return result;
+    heap_watch_exit();
     if (result != CUDA_SUCCESS)
         heap_note_failure(KIND_ASYNC, size, result);
     if (!out || size == 0)
         return heap_count_bypass(KIND_ASYNC, BYPASS_ARGUMENTS, result);
     if (result != CUDA_SUCCESS)
         return heap_count_bypass(KIND_ASYNC, BYPASS_NONE, result);
-    heap_watch_exit();
     /* The first allocation is always a new peak. */
     if (async_blocks_add(*out, size, pool, stream))
         heap_start_scavenger();

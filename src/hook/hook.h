@@ -50,16 +50,3 @@ static inline void *hook_enter(enum hook hook)
 
 #define HOOK_PREPEND(first, list) (first, HOOK_SPREAD list)
 #define HOOK_SPREAD(...) __VA_ARGS__
-
-/* Makes a call that takes memory. If that runs out, it gives back what is idle and tries again. The
- * first failure may have invalidated a capture, and is the one that the program expects. */
-#define WITH_IDLE_MEMORY(call)                                         \
-    ({                                                                 \
-        CUresult outcome = (call);                                     \
-        if (outcome == CUDA_ERROR_OUT_OF_MEMORY) {                     \
-            heap_flush_and_suspend_caching();                          \
-            outcome = (call) == CUDA_SUCCESS ? CUDA_SUCCESS : outcome; \
-            heap_resume_caching();                                     \
-        }                                                              \
-        outcome;                                                       \
-    })

@@ -6,6 +6,7 @@
  */
 #include "driver/memory.h"
 #include "heap/heap.h"
+#include "heap/retry.h"
 #include "hook/hook.h"
 #include "os/debug.h"
 

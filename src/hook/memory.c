@@ -3,6 +3,7 @@
 #include "api/callbacks.h"
 #include "driver/context.h"
 #include "heap/heap.h"
+#include "heap/retry.h"
 #include "hook/call_time.h"
 #include "hook/hook.h"
 #include "os/debug.h"
@@ -22,6 +23,7 @@ static CUresult allocate(enum kind kind, unsigned flags, size_t size, CUdevicept
 
 static CUresult count_odd_call(enum kind kind, size_t size, CUresult result)
 {
+    heap_watch_exit();
     if (result != CUDA_SUCCESS)
         heap_note_failure(kind, size, result);
     return heap_count_bypass(kind, BYPASS_ARGUMENTS, result);

@@ -7,6 +7,7 @@
 #include "gpu/captures.h"
 #include "gpu/launches.h"
 #include "heap/heap.h"
+#include "heap/retry.h"
 #include "hook/hook.h"
 #include "os/debug.h"
 

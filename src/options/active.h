@@ -2,6 +2,7 @@
 #pragma once
 
 #include "options/options.h"
+#include "os/units.h"
 #include "stats/stats.h"
 
 extern const struct options *const active_options;
@@ -20,3 +21,23 @@ bool options_pool_kind(enum kind kind);
 /* What CUPOOL_CACHE_LIMIT=auto lets a kind reserve, for its peak of live bytes and the size of the
  * memory that it takes from. */
 size_t options_automatic_limit(size_t peak, size_t memory);
+
+/* What a kind may keep idle with no sign that it is wanted. */
+#define IDLE_ALLOWANCE (64 * MIB)
+
+/* How long such a sign counts, and so how long memory beyond the allowance stays idle. */
+#define EVIDENCE_TIME SECOND
+
+/* Whether idle memory has to earn its place. It does unless the user has said how much to keep, or
+ * for how long. */
+bool options_ask_for_evidence(void);
+
+/* Whether blocks that are being reused may stay while the headroom is short. */
+bool options_let_reuse_take_headroom(void);
+
+/* These two give a number for `auto` too. */
+uint64_t options_decay(void);
+size_t options_headroom(size_t memory);
+
+/* Whether there is any work for a background thread. */
+bool options_want_scavenger(void);

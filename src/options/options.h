@@ -33,8 +33,9 @@ struct options {
     uint64_t stats_interval;                  /* or NEVER or AUTOMATIC */
     struct amount device_limit, pinned_limit; /* or UNLIMITED bytes */
     struct amount cache_limit;                /* or UNLIMITED or AUTOMATIC bytes */
-    struct amount slack, headroom, device_initial, pinned_initial;
-    uint64_t decay; /* or NEVER */
+    struct amount headroom;                   /* or AUTOMATIC bytes */
+    struct amount slack, device_initial, pinned_initial;
+    uint64_t decay; /* or NEVER or AUTOMATIC */
     enum fill fill;
     enum free_mode free;
     struct amount defer_limit; /* or UNLIMITED or AUTOMATIC bytes */
@@ -43,7 +44,7 @@ struct options {
     unsigned async_reuse;            /* a bit for each enum reuse, or DRIVERS_REUSE */
     char trace[PATH_MAX];            /* with its % fields; empty for none */
     size_t trace_limit;              /* or UNLIMITED */
-    bool check, time_calls, oom_message;
+    bool check, time_calls, oom_message, neighbours;
 };
 
 struct option_syntax {

@@ -121,11 +121,19 @@ static bool parse_allowance(const char *text, void *field)
     return true;
 }
 
+static bool parse_headroom(const char *text, void *field)
+{
+    if (!is_one_of(text, "auto"))
+        return parse_size(text, field);
+    *(struct amount *)field = (struct amount){.bytes = AUTOMATIC};
+    return true;
+}
+
 static bool parse_delay(const char *text, void *field)
 {
-    if (!is_one_of(text, "never off"))
+    if (!is_one_of(text, "auto never off"))
         return parse_duration(text, field);
-    *(uint64_t *)field = NEVER;
+    *(uint64_t *)field = is_one_of(text, "auto") ? AUTOMATIC : NEVER;
     return true;
 }
 
@@ -209,7 +217,10 @@ static const struct option_syntax limit = {parse_limit, "a size above zero",
                                            "512M, 1.5G, 80% or none"};
 static const struct option_syntax allowance = {parse_allowance, "a size",
                                                "0, 512M, 1.5G, 10%, auto or unlimited"};
-static const struct option_syntax delay = {parse_delay, "a duration", "500ms, 10s, 2min or never"};
+static const struct option_syntax headroom = {parse_headroom, "a size",
+                                              "0, 512M, 1.5G, 5% or auto"};
+static const struct option_syntax delay = {parse_delay, "a duration",
+                                           "500ms, 10s, 2min, auto or never"};
 static const struct option_syntax interval = {parse_interval, "a duration of 100ms or more",
                                               "500ms, 10s, 2min, auto or never"};
 static const struct option_syntax spare_signal = {
@@ -243,9 +254,11 @@ const struct option_row option_table[] = {
            "Most idle bytes to keep, for each kind and device."),
     OPTION("SLACK", slack, "1%", size,
            "Most memory that live blocks may hold beyond what the driver would give them."),
-    OPTION("HEADROOM", headroom, "5%", size,
+    OPTION("HEADROOM", headroom, "auto", headroom,
            "Idle blocks go back while the device, or the host, has less than this free."),
-    OPTION("DECAY", decay, "10s", delay, "How long a block stays idle before it goes back."),
+    OPTION("DECAY", decay, "auto", delay, "How long a block stays idle before it goes back."),
+    OPTION("NEIGHBOURS", neighbours, "on", on_or_off,
+           "Whether your processes on one GPU ask each other for idle memory."),
     OPTION("DEVICE_INITIAL", device_initial, "0", size,
            "Memory of each device to reserve at first use, keep, and carve from."),
     OPTION("PINNED_INITIAL", pinned_initial, "0", size,

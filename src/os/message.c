@@ -37,18 +37,33 @@ int write_all(int descriptor, const char *text, size_t length)
     return error;
 }
 
-void message(const char *format, ...)
+static void format_line(struct message_line *line, const char *format, va_list arguments)
 {
-    char line[4096] = "cupool: ";
-    size_t length = strlen(line);
+    char *text = line->text;
+    size_t length = (size_t)snprintf(text, sizeof line->text, "cupool: ");
+    vsnprintf(text + length, sizeof line->text - length, format, arguments);
+
+    for (; text[length] != '\0'; length++)
+        if ((unsigned char)text[length] < ' ' || text[length] == '\x7f')
+            text[length] = '?';
+    text[length] = '\n';
+    line->length = length + 1;
+}
+
+void message_format(struct message_line *line, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line + length, sizeof line - length, format, arguments);
+    format_line(line, format, arguments);
     va_end(arguments);
+}
 
-    for (; line[length] != '\0'; length++)
-        if ((unsigned char)line[length] < ' ' || line[length] == '\x7f')
-            line[length] = '?';
-    line[length] = '\n';
-    write_all(STDERR_FILENO, line, length + 1);
+void message(const char *format, ...)
+{
+    struct message_line line;
+    va_list arguments;
+    va_start(arguments, format);
+    format_line(&line, format, arguments);
+    va_end(arguments);
+    write_all(STDERR_FILENO, line.text, line.length);
 }

@@ -7,5 +7,14 @@
 /* One line on stderr, behind "cupool: ". Control characters in it are shown as '?'. */
 void message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+struct message_line {
+    char text[4096];
+    size_t length;
+};
+
+/* The same line, to be written later. */
+void message_format(struct message_line *line, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 /* Returns 0, or the errno value that stopped the write. */
 int write_all(int descriptor, const char *text, size_t length);

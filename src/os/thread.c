@@ -1,9 +1,13 @@
 #include "os/thread.h"
 
 #include "os/debug.h"
+#include "os/fork.h"
 #include "os/proc_stat.h"
 
 #include <signal.h>
+#include <stdatomic.h>
+
+static RESET_IN_CHILD atomic_uint own_threads;
 
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
@@ -17,11 +21,15 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int error = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    own_threads += error == 0;
     return error;
 }
 
-bool thread_is_last(void)
+bool thread_should_end(void)
 {
     struct proc_stat process = proc_stat_read();
-    return process.main_has_ended && process.threads > 0 && process.threads <= 2;
+    /* The main thread is counted until the process ends. */
+    bool ends = process.main_has_ended && process.threads > 0 && process.threads <= 1 + own_threads;
+    own_threads -= ends;
+    return ends;
 }

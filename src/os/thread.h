@@ -7,6 +7,6 @@
 /* Like pthread_create, but the program's signals never land on the thread. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
-/* Whether the main thread has ended by pthread_exit, and every other but the caller has too. The
- * process then exits when the caller ends. */
-bool thread_is_last(void);
+/* Whether the main thread has ended by pthread_exit, and the program's other threads have too. If
+ * so, the caller has to end, since the process exits only with its last thread. */
+bool thread_should_end(void);

@@ -58,7 +58,7 @@ static uint64_t next_due(void)
 static void *run(void *unused)
 {
     pthread_setname_np(pthread_self(), "cupool-report");
-    for (uint64_t due = next_due(); !thread_is_last();) {
+    for (uint64_t due = next_due(); !thread_should_end();) {
         if (bell_wait(&signalled, smaller(excess(due, read_clock(CLOCK_MONOTONIC)), LONGEST_SLEEP)))
             dump_on_signal();
         if (read_clock(CLOCK_MONOTONIC) >= due) {

@@ -30,6 +30,12 @@ static void emit_row(FILE *out, const struct field *field, const struct stats *p
     fputc('\n', out);
 }
 
+static void emit_reason(FILE *out, struct cell label, size_t offset, const struct stats *pools,
+                        size_t count)
+{
+    emit_row(out, &(struct field){NULL, label.text, offset, UNIT_COUNT, true}, pools, count, "");
+}
+
 static void emit_table(FILE *out, const struct stats *pools, size_t count, const char *moment)
 {
     table_print_cell(out, &table, 0, "");
@@ -39,12 +45,12 @@ static void emit_table(FILE *out, const struct stats *pools, size_t count, const
 
     for (const struct field *field = fields; field < fields + FIELD_COUNT; field++)
         emit_row(out, field, pools, count, moment);
-    for (enum bypass reason = BYPASS_NONE + 1; reason < BYPASS_COUNT; reason++) {
-        struct cell label = cell_of("not pooled: %s", bypass_name(reason));
-        size_t offset = offsetof(struct stats, bypassed) + reason * sizeof(uint64_t);
-        emit_row(out, &(struct field){NULL, label.text, offset, UNIT_COUNT, true}, pools, count,
-                 moment);
-    }
+    for (enum miss_reason reason = MISS_NONE + 1; reason < MISS_REASON_COUNT; reason++)
+        emit_reason(out, cell_of("misses: %s", miss_reason_name(reason)),
+                    offsetof(struct stats, misses) + reason * sizeof(uint64_t), pools, count);
+    for (enum bypass reason = BYPASS_NONE + 1; reason < BYPASS_COUNT; reason++)
+        emit_reason(out, cell_of("not pooled: %s", bypass_name(reason)),
+                    offsetof(struct stats, bypassed) + reason * sizeof(uint64_t), pools, count);
 }
 
 static const char *command_of(const struct process *process)
@@ -102,6 +108,10 @@ static void emit_json_pool(FILE *out, const struct stats *pool)
         else
             fprintf(out, "%" PRIu64, value);
     }
+    fputs(",\n      \"misses\": {", out);
+    for (enum miss_reason reason = MISS_NONE + 1; reason < MISS_REASON_COUNT; reason++)
+        fprintf(out, "\"%s\": %" PRIu64 "%s", miss_reason_name(reason), pool->misses[reason],
+                reason + 1 < MISS_REASON_COUNT ? ", " : "}");
     fputs(",\n      \"bypassed\": {", out);
     for (enum bypass reason = BYPASS_NONE + 1; reason < BYPASS_COUNT; reason++)
         fprintf(out, "\"%s\": %" PRIu64 "%s", bypass_name(reason), pool->bypassed[reason],

@@ -22,6 +22,14 @@ bool kinds_share_a_free(enum kind one, enum kind other)
     return (kind_location(one) == LOCATION_HOST) == (kind_location(other) == LOCATION_HOST);
 }
 
+const char *miss_reason_name(enum miss_reason reason)
+{
+    static const char *const names[MISS_REASON_COUNT] = {
+        "none",  "new",   "pending",  "slack", "unproven",
+        "decay", "limit", "headroom", "flush", "altered"};
+    return names[reason];
+}
+
 const char *bypass_name(enum bypass reason)
 {
     static const char *const names[BYPASS_COUNT] = {"none", "disabled", "arguments", "capture",
@@ -73,6 +81,11 @@ void stats_count_destroyed(struct stats *stats, size_t size)
 void stats_count_hit(struct stats *stats)
 {
     stats->hits++;
+}
+
+void stats_count_miss(struct stats *stats, enum miss_reason reason)
+{
+    stats->misses[reason]++;
 }
 
 void stats_count_failure(struct stats *stats)

@@ -20,6 +20,22 @@ enum bypass {
     BYPASS_COUNT
 };
 
+/* Why a pool had no block for an allocation. From MISS_SLACK on, it is also why a block goes back.
+ */
+enum miss_reason {
+    MISS_NONE,
+    MISS_NEW,      /* no block of the size has been freed */
+    MISS_PENDING,  /* freed blocks are still waiting for the GPU */
+    MISS_SLACK,    /* to use one, or to keep it, would waste too much */
+    MISS_UNPROVEN, /* there was no sign that it would be asked for again */
+    MISS_DECAY,
+    MISS_LIMIT,
+    MISS_HEADROOM,
+    MISS_FLUSH,   /* memory ran out, here or in a neighbour, or the program asked */
+    MISS_ALTERED, /* its last owner left it unfit for reuse */
+    MISS_REASON_COUNT
+};
+
 enum { NO_DEVICE = -1 };
 
 struct stats {
@@ -32,11 +48,13 @@ struct stats {
     uint64_t reserved_bytes, peak_reserved_bytes;
     uint64_t driver_time;
     uint64_t bypassed[BYPASS_COUNT];
+    uint64_t misses[MISS_REASON_COUNT];
 };
 
 const char *kind_name(enum kind kind);
 enum location kind_location(enum kind kind);
 const char *bypass_name(enum bypass reason);
+const char *miss_reason_name(enum miss_reason reason);
 
 /* cuMemFreeHost frees host memory, and cuMemFree every other kind. */
 bool kinds_share_a_free(enum kind one, enum kind other);
@@ -52,6 +70,7 @@ void stats_count_free(struct stats *stats, size_t size);
 void stats_uncount_free(struct stats *stats, size_t size);
 void stats_count_destroyed(struct stats *stats, size_t size);
 void stats_count_hit(struct stats *stats);
+void stats_count_miss(struct stats *stats, enum miss_reason reason);
 void stats_count_failure(struct stats *stats);
 void stats_count_bypass(struct stats *stats, enum bypass reason);
 void stats_count_driver_time(struct stats *stats, uint64_t time);

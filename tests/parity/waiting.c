@@ -203,7 +203,8 @@ SCENARIO(decay_does_not_block_launches)
     CUdeviceptr flag = allocate(KIND_DEVICE, 4);
     CUstream waiting = new_stream();
     CUstream other = new_stream();
-    warm(KIND_DEVICE, 64 * MIB);
+    FOR_EACH_KIND (kind)
+        warm(kind, 64 * MIB);
     MUST(cuLaunchHostFunc(waiting, wait_at_gate, NULL));
     sleep_for(SECOND);
     MUST(cuMemsetD8Async(flag, 1, 4, other));

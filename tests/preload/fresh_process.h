@@ -47,6 +47,12 @@ static inline void start_with(const char *name, const char *value)
     use_device(0);
 }
 
+/* Before the start: has every freed block kept, with no sign that it will be asked for again. */
+static inline void ask_for_no_evidence(void)
+{
+    setenv("CUPOOL_DECAY", "10s", 1);
+}
+
 static inline size_t misses(void)
 {
     return sim_usage().allocations;

@@ -112,6 +112,16 @@ static void what_a_busy_program_no_longer_needs_decays(enum kind kind)
     assert_in_range(kept, 0, 64 * MIB);
 }
 
+static void by_default_only_the_allowance_outlasts_a_second(enum kind kind)
+{
+    (void)kind;
+    use_device(0);
+    assert_int_equal(kept_of(GIB), GIB);
+    for (int i = 0; i < 700 && pool_bytes() > 64 * MIB; i++)
+        sleep_for(10 * MILLISECOND);
+    assert_in_range(pool_bytes(), 0, 64 * MIB);
+}
+
 static void it_yields_to_the_headroom(enum kind kind)
 {
     (void)kind;
@@ -135,6 +145,7 @@ int main(void)
         FOR_KIND(a_threshold_that_the_program_sets_later_wins_over_decay, ASYNC),
         FOR_KIND(reuse_is_set_by_hand_but_for_what_the_program_sets, ASYNC),
         FOR_KIND(what_a_busy_program_no_longer_needs_decays, ASYNC),
+        FOR_KIND(by_default_only_the_allowance_outlasts_a_second, ASYNC),
         FOR_KIND(it_yields_to_the_headroom, ASYNC),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -86,6 +86,7 @@ static void between_launches_too_frees_share_an_event(enum kind kind)
 
 static void both_operands_of_an_expression_may_wait(enum kind kind)
 {
+    ask_for_no_evidence();
     start_deferred("auto");
     CUdeviceptr left = allocate(kind, 200 * MIB);
     int done = 0;
@@ -96,6 +97,7 @@ static void both_operands_of_an_expression_may_wait(enum kind kind)
 
 static void more_may_wait_while_the_program_is_below_its_peak(enum kind kind)
 {
+    ask_for_no_evidence();
     start_deferred("auto");
     warm(kind, 800 * MIB);
     cuMemAlloc(&(CUdeviceptr){0}, 2 * total_memory());
@@ -129,6 +131,7 @@ static void a_tight_loop_too_gets_no_block_early(enum kind kind)
 
 static void pending_blocks_are_free_memory(enum kind kind)
 {
+    ask_for_no_evidence();
     start_deferred("unlimited");
     size_t before = free_memory();
     int done = 0;

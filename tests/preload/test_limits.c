@@ -33,6 +33,7 @@ static void a_limit_below_one_chunk_works(enum kind kind)
 
 static void idle_blocks_make_way_under_a_limit(enum kind kind)
 {
+    ask_for_no_evidence();
     start_with_limit(kind, "100M");
     warm(kind, 8 * MIB);
     warm(kind, 40 * MIB);
@@ -52,6 +53,7 @@ static void a_limit_holds_with_pooling_off(enum kind kind)
 
 static void a_limit_spans_contexts_but_not_devices(enum kind kind)
 {
+    ask_for_no_evidence();
     setenv("SIM_DEVICES", "2", 1);
     start_with_limit(kind, "100M");
     allocate(kind, 30 * MIB);
@@ -66,6 +68,7 @@ static void a_limit_spans_contexts_but_not_devices(enum kind kind)
 
 static void free_memory_is_what_the_limit_leaves(enum kind kind)
 {
+    ask_for_no_evidence();
     start_with_limit(kind, "100M");
     allocate(kind, 30 * MIB);
     warm(kind, 40 * MIB);
@@ -94,6 +97,7 @@ static void a_full_card_flushes_and_retries_at_the_exact_size(enum kind kind)
 
 static void frees_leave_the_headroom_free(enum kind kind)
 {
+    ask_for_no_evidence();
     start_with("CUPOOL_HEADROOM", "1G");
     CUdeviceptr blocks[31];
     for (size_t i = 0; i < LENGTH(blocks); i++)

@@ -18,7 +18,11 @@ int sim_device_count;
 size_t sim_device_memory;
 struct sim_usage sim_counts;
 
-static _Atomic size_t *used_by_all; /* shared with child processes */
+/* Child processes share it. */
+static struct {
+    _Atomic size_t used[MAX_DEVICES];
+    CUuuid uuid;
+} *shared;
 static size_t used_here[MAX_DEVICES];
 static size_t managed_on_card[MAX_DEVICES]; /* shows as used, and yields to anything else */
 static pid_t owner;
@@ -57,7 +61,10 @@ void card_open(void)
         snprintf(number, sizeof number, "%d", memfd_create("card", 0));
         setenv("SIM_CARD", number, 1);
     }
-    used_by_all = map_file((int)setting("SIM_CARD", 0), MAX_DEVICES * sizeof *used_by_all);
+    shared = map_file((int)setting("SIM_CARD", 0), sizeof *shared);
+    if (memcmp(&shared->uuid, &(CUuuid){0}, sizeof shared->uuid) == 0 &&
+        getentropy(&shared->uuid, sizeof shared->uuid) != 0)
+        sim_die("can't name its card");
 
     space_size = smaller(4 * sim_device_memory * (size_t)sim_device_count, MOST_SPACE);
     space_file = memfd_create("space", MFD_CLOEXEC);
@@ -69,27 +76,36 @@ void card_open(void)
 __attribute__((destructor)) static void card_close(void)
 {
     for (int device = 0; owner == getpid() && device < sim_device_count; device++)
-        used_by_all[device] -= used_here[device];
+        shared->used[device] -= used_here[device];
+}
+
+CUuuid card_uuid(int device)
+{
+    CUuuid uuid = shared->uuid;
+    uuid.bytes[0] = (char)device;
+    return uuid;
 }
 
 CUresult card_take(int device, size_t size)
 {
-    if (size > sim_device_memory - used_by_all[device])
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    used_by_all[device] += size;
+    size_t used = shared->used[device];
+    do {
+        if (size > sim_device_memory - used)
+            return CUDA_ERROR_OUT_OF_MEMORY;
+    } while (!atomic_compare_exchange_weak(&shared->used[device], &used, used + size));
     used_here[device] += size;
     return CUDA_SUCCESS;
 }
 
 void card_give(int device, size_t size)
 {
-    used_by_all[device] -= size;
+    shared->used[device] -= size;
     used_here[device] -= size;
 }
 
 size_t card_free(int device)
 {
-    return excess(sim_device_memory - used_by_all[device], managed_on_card[device]);
+    return excess(sim_device_memory - shared->used[device], managed_on_card[device]);
 }
 
 void card_touch(struct mapping *mapping)

@@ -38,6 +38,14 @@ CUresult cuDeviceGetCount(int *count)
     return CUDA_SUCCESS;
 }
 
+CUresult get_uuid(CUuuid *uuid, CUdevice device) __asm__("cuDeviceGetUuid_v2");
+CUresult get_uuid(CUuuid *uuid, CUdevice device)
+{
+    ENTER(NEED_INIT);
+    *uuid = card_uuid(device);
+    return check_device(device);
+}
+
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
 {
     ENTER(NEED_INIT);
@@ -55,6 +63,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         return check_device(device);
     }
     REQUIRE(attribute == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ||
+            attribute == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED ||
             attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS ||
             attribute == CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM);
     *value = attribute == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ? 512 : 1;

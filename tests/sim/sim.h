@@ -117,6 +117,7 @@ extern int sim_device_count;
 extern size_t sim_device_memory;
 extern struct sim_usage sim_counts;
 void card_open(void);
+CUuuid card_uuid(int device);
 CUresult card_take(int device, size_t size);
 void card_give(int device, size_t size);
 size_t card_free(int device);

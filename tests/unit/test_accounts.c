@@ -131,13 +131,13 @@ TEST(a_slab_is_reserved_and_its_sub_blocks_are_live)
 TEST(rounding_stops_at_three_quarters_of_the_slack)
 {
     struct account *account = device_account();
-    assert_int_equal(budget_round(account, 16 * GIB + 1), 16 * GIB + 2 * MIB);
-    assert_int_equal(budget_round(account, 4 * GIB + 1), 4 * GIB + 512 * MIB);
+    assert_int_equal(budget_round(account, 16 * GIB + 1, true), 16 * GIB + 2 * MIB);
+    assert_int_equal(budget_round(account, 4 * GIB + 1, true), 4 * GIB + 512 * MIB);
     account_book(account, 0, 200 * MIB);
-    assert_int_equal(budget_round(account, 4 * GIB + 1), 4 * GIB + 2 * MIB);
+    assert_int_equal(budget_round(account, 4 * GIB + 1, true), 4 * GIB + 2 * MIB);
     account_unbook(account, 0, 200 * MIB);
     budget_suspend_caching();
-    assert_int_equal(budget_round(account, 4 * GIB + 1), 4 * GIB + 1);
+    assert_int_equal(budget_round(account, 4 * GIB + 1, true), 4 * GIB + 1);
 }
 
 TEST(a_limit_counts_misses_that_are_under_way)

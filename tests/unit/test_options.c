@@ -50,8 +50,9 @@ TEST(the_defaults_are_the_documented_ones)
     assert_int_equal(options.device_limit.bytes, UNLIMITED);
     assert_int_equal(options.cache_limit.bytes, AUTOMATIC);
     assert_int_equal(amount_of(options.slack, 1000), 10);
-    assert_int_equal(amount_of(options.headroom, 1000), 50);
-    assert_int_equal(options.decay, 10 * SECOND);
+    assert_int_equal(options.headroom.bytes, AUTOMATIC);
+    assert_int_equal(options.decay, AUTOMATIC);
+    assert_true(options.neighbours);
     assert_int_equal(options.fill, FILL_NONE);
     assert_int_equal(options.stats_interval, AUTOMATIC);
     assert_int_equal(options.stats_signal, 0);

@@ -12,7 +12,7 @@ struct json_report {
     bool running;  /* the process wrote it before its exit */
     bool checked;
     uint64_t findings, call_time;
-    struct stats *pools; /* without their `bypassed` counts */
+    struct stats *pools; /* without their `misses` and `bypassed` counts */
     size_t pool_count;
 };
 

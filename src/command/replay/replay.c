@@ -99,6 +99,7 @@ static void start(void)
         option_parse(row, getenv(row->name), &result.options, &(struct option_fault){0});
     }
     /* Filling and registering would touch memory that a fake card lacks, and change no count. */
+    result.options.neighbours = false;
     result.options.fill = FILL_NONE;
     result.options.pin = PIN_DRIVER;
     fake_driver_install();
