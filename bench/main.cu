@@ -20,6 +20,8 @@ try {
         {"random-large", random_large},
         {"cycle", cycle},
         {"misses", misses},
+        {"crowded", crowded},
+        {"pauses", pauses},
         {"thrust", thrust_loop},
         {"pipeline", [] { pipeline(1); }},
         {"pipelines", [] { pipeline(8); }},

@@ -28,6 +28,8 @@ void random_small();
 void random_large();
 void cycle();
 void misses();
+void crowded();
+void pauses();
 void thrust_loop();
 void pipeline(int thread_count);
 void blas();

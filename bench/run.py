@@ -57,6 +57,8 @@ GROUPS = {
     "cycle": Group("Changing sizes", POOLS, counts_hits=True),
     "misses": Group("Changing sizes", POOLS),
     "million": Group("Many blocks", UNMODIFIED, once=True),
+    "crowded": Group("A crowded card", UNMODIFIED),
+    "pauses": Group("Longest calls", UNMODIFIED, once=True),
     "first-pinned": Group("Pinning", ("bare", "cupool", "register")),
     "other-calls": Group("Other calls", UNMODIFIED),
 }

@@ -93,17 +93,32 @@ def many_blocks(rows: Table) -> Iterator[Target]:
         yield Target("Bytes of host memory for each of them", added, most=200)
 
 
+def sharing(rows: Table) -> Iterator[Target]:
+    for name, row in rows.items():
+        if name.startswith("longest"):
+            added = max(row[mode].time for mode in MODES) - row["bare"].time
+            yield Target(f"{name}: ms more than bare", added / 1000, most=2)
+        elif name.startswith("growing buffer"):
+            beyond = max(row[mode].reserved for mode in MODES) - 64 * 2**20
+            what = f"{name}: reserved, less 64 MiB, over bare"
+            yield Target(what, beyond / row["bare"].reserved, most=1.5)
+
+
 def losses(rows: Table) -> Iterator[Target]:
     """Each row that loses too much, or else the one that comes nearest."""
 
     def loss(row: dict[str, Cell]) -> float:
         return max(row[mode].time for mode in MODES if mode in row) / row["bare"].time
 
-    each = [Target(f"{name}: cupool over bare", loss(row), most=1.1) for name, row in rows.items()]
+    each = [
+        Target(f"{name}: cupool over bare", loss(row), most=1.1)
+        for name, row in rows.items()
+        if not name.startswith("longest")
+    ]
     each.sort(key=lambda target: -target.value)
     yield from [target for target in each if not target.met] or each[:1]
 
 
 def all_targets(rows: Table) -> Iterator[Target]:
-    for some in (pairs, threads, programs, hits, pinning, many_blocks, losses):
+    for some in (pairs, threads, programs, hits, pinning, many_blocks, sharing, losses):
         yield from some(rows)

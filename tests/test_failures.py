@@ -1,5 +1,7 @@
 """The message for an allocation that has run out of memory."""
 
+import signal
+
 import harness
 from harness import planted
 
@@ -51,6 +53,29 @@ class Failures(harness.TestCase):
 
     def test_a_program_that_probes_gets_one_message(self):
         self.assertEqual(self.message(DEVICE, 0, 200).count("\n"), 1)
+
+    def failure_then(self, what):
+        env = {"CUPOOL_OOM_MESSAGE": "on", "CUPOOL_STATS": "off", "CUPOOL_DEVICE_LIMIT": "64M"}
+        run = harness.run(planted("failure_then", what), env=env, cwd=self.folder())
+        return run.status, run.err.count("cupool: out of memory for 40.0 MiB")
+
+    def test_a_failure_that_the_program_recovers_from_gets_none(self):
+        self.assertEqual(self.failure_then(0), (0, 0))
+
+    def test_any_other_gets_one_however_the_program_ends(self):
+        self.assertEqual(self.failure_then(1), (0, 1))
+        self.assertEqual(self.failure_then(2), (-signal.SIGABRT, 1))
+        if not harness.SANITIZED:
+            self.assertEqual(self.failure_then(3), (-signal.SIGSEGV, 1))
+        self.assertEqual(self.failure_then(4), (-signal.SIGKILL, 1))
+        self.assertEqual(self.failure_then(5), (0, 1))
+
+    def test_it_names_the_other_processes(self):
+        env = {"CUPOOL_OOM_MESSAGE": "on", "CUPOOL_STATS": "off"}
+        self.assertRegex(
+            harness.run(planted("failure_beside"), env=env).err,
+            r"Your other processes there hold: planted \(pid \d+\) 6.0 MiB\. No cupool limit",
+        )
 
     def test_it_can_be_switched_off(self):
         self.assertEqual(self.message(DEVICE, 0, CUPOOL_OOM_MESSAGE="off"), "")

@@ -41,6 +41,19 @@ class Counters(harness.TestCase):
         )  # fmt: skip
         for pool in run.report["pools"]:
             self.assertGreater(pool["driver_seconds"], 0)
+            pooled = pool["allocations"] - pool["bypassed"]["capture"]
+            self.assertEqual(pool["hits"] + sum(pool["misses"].values()), pooled)
+
+    def test_each_miss_has_its_reason(self):
+        def reasons(**env):
+            counts = harness.run_with_report(harness.planted("misses"), env=env).pool("device")[
+                "misses"
+            ]
+            return {reason: count for reason, count in counts.items() if count}
+
+        same = {"new": 2, "flush": 1, "altered": 1}
+        self.assertEqual(reasons(), same | {"unproven": 1, "decay": 1})
+        self.assertEqual(reasons(CUPOOL_CACHE_LIMIT="100M"), same | {"limit": 2})
 
     def test_with_pooling_off_the_counts_are_the_same(self):
         pooled = harness.run_with_report(KNOWN).report["pools"]

@@ -36,6 +36,7 @@ SETUPS = {
         r"cupool: .*: its memory is not for both the host and the GPU\n"
     ),
     "a_pool_allocates_on_its_own_device": Setup(env={"SIM_DEVICES": "2"}, simulated="sim"),
+    "a_pools_idle_memory_counts_as_free": Setup((PRELOADED,)),
     "a_preloaded_program_reads_its_figures_and_trims": Setup((PRELOADED,)),
     "an_old_driver_is_named_as_the_cause": Setup(simulated="sim_old"),
     "each_hand_out_attaches_to_its_stream": Setup(simulated="sim"),

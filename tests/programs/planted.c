@@ -90,6 +90,54 @@ static void probe_then_fill(void)
         cuMemAlloc(&block, 4 * MIB);
 }
 
+/* NEXT: after a failure for a limit of 64 MiB, 0 frees and tries again, as PyTorch does; 1 tries
+ * again without that; 2 aborts; 3 uses the null pointer; 4 waits and is killed; 5 exits. */
+static void failure_then(void)
+{
+    CUdeviceptr held = allocate(KIND_DEVICE, 40 * MIB);
+    CUdeviceptr block;
+    MUST(cuMemAlloc(&block, 40 * MIB) != CUDA_ERROR_OUT_OF_MEMORY);
+    if (numbers[0] == 0)
+        MUST(cuMemFree(held) || cuMemAlloc(&block, 40 * MIB));
+    if (numbers[0] == 1) {
+        cuMemAlloc(&block, 40 * MIB);
+        _exit(0);
+    }
+    if (numbers[0] == 2)
+        abort();
+    if (numbers[0] == 3)
+        *(volatile char *)block = 1;
+    if (numbers[0] == 4) {
+        sleep_for(3 * SECOND);
+        raise(SIGKILL);
+    }
+}
+
+/* Holds 6 MiB while a second process asks for too much. */
+static void failure_beside(void)
+{
+    allocate(KIND_DEVICE, 6 * MIB);
+    sleep_for(SECOND / 4);
+    if (fork() == 0)
+        execl("/proc/self/exe", "second", "too_much", "0", "0", "1", NULL);
+    wait(NULL);
+}
+
+/* One miss or more for each reason that needs no setting. */
+static void misses(void)
+{
+    warm(KIND_DEVICE, 4 * MIB);
+    cuMemAlloc(&(CUdeviceptr){0}, 2 * total_memory());
+    CUdeviceptr block = allocate(KIND_DEVICE, 4 * MIB);
+    MUST(cuIpcGetMemHandle(&(CUipcMemHandle){0}, block) || cuMemFree(block));
+    warm(KIND_DEVICE, 4 * MIB);
+
+    warm(KIND_DEVICE, 256 * MIB);
+    warm(KIND_DEVICE, 256 * MIB);
+    sleep_for(3 * SECOND);
+    warm(KIND_DEVICE, 256 * MIB);
+}
+
 /* PAIRS TWIST: 1 ends in SIGKILL, 2 ends in a fork, 3 pauses after each pair, and 4 has each free
  * wait. */
 static void pairs(void)
@@ -222,6 +270,9 @@ int main(int count, char **arguments)
                     {"double_free", double_free},
                     {"too_much", too_much},
                     {"probe_then_fill", probe_then_fill},
+                    {"failure_then", failure_then},
+                    {"failure_beside", failure_beside},
+                    {"misses", misses},
                     {"pairs", pairs},
                     {"paths", paths},
                     {"mixed", mixed}};

@@ -103,6 +103,36 @@ SCENARIO(one_pool_gets_the_idle_memory_of_another)
     cupool_resource_destroy(ordered);
 }
 
+SCENARIO(a_pool_that_is_used_only_on_streams_evicts)
+{
+    use_device(0);
+    cupool_resource *pool;
+    OK(cupool_device_pool_create(0, 0, 0, &pool));
+    CUstream stream = new_stream();
+    size_t twentieth = total_memory() / 20;
+    for (size_t size = twentieth / 16; size < twentieth; size += size / 7) {
+        void *block = take(pool, size, stream);
+        CHECK(statistic(pool, CUPOOL_RESERVED_BYTES) <= size + twentieth);
+        OK(cupool_deallocate(pool, block, size, stream));
+        MUST(cuStreamSynchronize(stream));
+    }
+    cupool_resource_destroy(pool);
+}
+
+SCENARIO(a_pools_idle_memory_counts_as_free)
+{
+    use_device(0);
+    cupool_resource *pool;
+    OK(cupool_device_pool_create(0, 0, 0, &pool));
+    size_t before = free_memory();
+    void *block = take(pool, GIB, NULL);
+    CHECK(free_memory() < before - GIB / 2);
+    OK(cupool_deallocate(pool, block, GIB, NULL));
+    CHECK(statistic(pool, CUPOOL_RESERVED_BYTES) == GIB);
+    CHECK(free_memory() > before - GIB / 2);
+    cupool_resource_destroy(pool);
+}
+
 static uint64_t pool_attribute(const cupool_resource *resource, CUmemPool_attribute attribute)
 {
     uint64_t value = 0;
