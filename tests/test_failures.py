@@ -67,6 +67,7 @@ class Failures(harness.TestCase):
         self.assertEqual(self.failure_then(2), (-signal.SIGABRT, 1))
         if not harness.SANITIZED:
             self.assertEqual(self.failure_then(3), (-signal.SIGSEGV, 1))
+            self.assertEqual(self.failure_then(6), (-signal.SIGSEGV, 1))
         self.assertEqual(self.failure_then(4), (-signal.SIGKILL, 1))
         self.assertEqual(self.failure_then(5), (0, 1))
 

@@ -1,8 +1,8 @@
 #include "gpu/board.h"
 
 #include "options/active.h"
-#include "os/debug.h"
 #include "os/fork.h"
+#include "os/proc_stat.h"
 #include "os/units.h"
 
 #include <errno.h>
@@ -111,13 +111,13 @@ static void move_in(struct seat *seat, uint64_t gpu)
     for (size_t i = 0; i < SEAT_NAME_SIZE; i++)
         seat->name[i] = (char)(i < length ? name[i] : 0);
     seat->is_asked_for_memory = false;
-    seat_answer(seat, seat->asked, 0, 0);
+    seat_answer(seat, seat->asked, (struct answer){0});
     seat->pid = own.pid;
     seat->pid_namespace = own.pid_namespace;
     seat->gpu = gpu;
 }
 
-struct seat *board_take_seat(uint64_t gpu)
+struct seat *board_take_or_renew_seat(uint64_t gpu)
 {
     if (gpu == 0 || !board())
         return NULL;
@@ -160,11 +160,21 @@ struct question_to_seat seat_take_question(struct seat *seat)
         is_open, is_open && atomic_exchange(&seat->is_asked_for_memory, false), number};
 }
 
-void seat_answer(struct seat *seat, unsigned number, size_t reserved_bytes, size_t idle_bytes)
+void seat_answer(struct seat *seat, unsigned number, struct answer answer)
 {
-    seat->reserved_bytes = reserved_bytes;
-    seat->idle_bytes = idle_bytes;
+    seat->reserved_bytes = answer.reserved_bytes;
+    seat->idle_bytes = answer.idle_bytes;
+    seat->is_capturing = answer.is_capturing;
     seat->answered = number;
+}
+
+void seat_free_if_zombie(struct seat *seat)
+{
+    if (seat->pid_namespace != own.pid_namespace)
+        return;
+    struct proc_stat process = proc_stat_read_of(seat->pid);
+    if (process.main_has_ended && process.threads <= 1)
+        seat->heartbeat = 0;
 }
 
 static atomic_uint *rings(void)

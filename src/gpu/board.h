@@ -23,6 +23,7 @@ struct seat {
     /* Each question takes the next number. The owner answers by updating its figures. */
     atomic_uint asked, answered;
     atomic_uint is_asked_for_memory;
+    atomic_uint is_capturing;
     _Atomic uint64_t reserved_bytes, idle_bytes;
     _Atomic char name[SEAT_NAME_SIZE];
 };
@@ -33,7 +34,7 @@ struct seat *board_next_neighbour(const struct seat *previous);
 
 /* This process's seat for a GPU, which stays its own for two seconds from now. NULL if there is no
  * board, or no room on it. */
-struct seat *board_take_seat(uint64_t gpu);
+struct seat *board_take_or_renew_seat(uint64_t gpu);
 
 /* Returns the question's number. board_ring() has to follow. */
 unsigned seat_ask(struct seat *seat, bool for_memory);
@@ -44,8 +45,16 @@ struct question_to_seat {
     unsigned number;
 };
 
+struct answer {
+    size_t reserved_bytes, idle_bytes;
+    bool is_capturing; /* and so it can give nothing back until that ends */
+};
+
 struct question_to_seat seat_take_question(struct seat *seat);
-void seat_answer(struct seat *seat, unsigned number, size_t reserved_bytes, size_t idle_bytes);
+void seat_answer(struct seat *seat, unsigned number, struct answer answer);
+
+/* Frees the seat if its owner has ended, and only waits to be reaped. That is slow to find out. */
+void seat_free_if_zombie(struct seat *seat);
 
 /* Wakes every thread in board_wait(), in all the processes. Both work without a board too. */
 void board_ring(void);

@@ -1,6 +1,7 @@
 #include "gpu/neighbours.h"
 
 #include "driver/context.h"
+#include "driver/memory.h"
 #include "os/debug.h"
 #include "os/lock.h"
 #include "os/units.h"
@@ -16,7 +17,8 @@
 
 struct answers {
     size_t asked, silent;
-    size_t idle_bytes; /* of those that have answered */
+    size_t idle_bytes;  /* of those that have answered */
+    size_t ready_bytes; /* the part that could go back now */
 };
 
 static bool is_on(const struct seat *seat, const struct device *device)
@@ -35,7 +37,7 @@ static struct answers ask_all(const struct device *device, bool for_memory)
     /* More on one GPU is unheard of, and this runs on the program's stack. */
     enum { MOST_ASKED = 128 };
     struct {
-        const struct seat *seat;
+        struct seat *seat;
         unsigned number;
     } asked[MOST_ASKED];
     struct answers answers = {0};
@@ -57,32 +59,68 @@ static struct answers ask_all(const struct device *device, bool for_memory)
         while (!(has_answered = seat_has_answered(asked[i].seat, asked[i].number)) &&
                read_clock(CLOCK_MONOTONIC) < deadline)
             sleep_for(POLL_INTERVAL);
-        answers.silent += !has_answered;
-        answers.idle_bytes += has_answered ? smaller(asked[i].seat->idle_bytes, 16 * TIB) : 0;
+        if (!has_answered) {
+            answers.silent++;
+            seat_free_if_zombie(asked[i].seat);
+            continue;
+        }
+        size_t idle = smaller(asked[i].seat->idle_bytes, 16 * TIB);
+        answers.idle_bytes += idle;
+        answers.ready_bytes += asked[i].seat->is_capturing ? 0 : idle;
     }
     errno = programs_errno;
     return answers;
 }
 
+static const struct device *device_of(const struct plea *plea)
+{
+    return plea->context ? plea->context->device : NULL;
+}
+
+/* A program that waits for room by trying again and again must not keep the others from pooling. */
+static bool could_be_enough(const struct plea *plea)
+{
+    size_t free_before = plea->context ? driver_free_memory(plea->context->handle) : 0;
+    struct answers answers = ask_all(device_of(plea), false);
+    if (answers.silent > 0 || answers.idle_bytes == 0 || !plea->context)
+        return answers.silent > 0 || answers.idle_bytes > 0;
+    /* The neighbours go on allocating and releasing meanwhile. */
+    size_t free_bytes = larger(free_before, driver_free_memory(plea->context->handle));
+    return excess(plea->size, free_bytes) <= answers.idle_bytes;
+}
+
+static bool has_neighbours(const struct device *device)
+{
+    for (const struct seat *seat = NULL; (seat = board_next_neighbour(seat));)
+        if (is_on(seat, device))
+            return true;
+    return false;
+}
+
 bool neighbours_plead(struct plea *plea)
 {
     uint64_t now = read_clock(CLOCK_MONOTONIC);
-    bool is_first = plea->deadline == 0;
-    if (is_first)
+    if (plea->deadline == 0) {
+        if (!has_neighbours(device_of(plea)) || !RULE(neighbours_are_asked))
+            return false;
         plea->deadline = now + LONGEST_PLEA;
-    if (plea->is_over || now > plea->deadline || !RULE(neighbours_are_asked))
+        /* Even then one more try may succeed, if they have just given their memory back. */
+        plea->is_over = !could_be_enough(plea);
+        if (plea->is_over)
+            return true;
+    } else if (plea->is_over || now > plea->deadline) {
         return false;
-    if (!is_first)
+    } else {
         sleep_for(PAUSE);
-    struct answers answers = ask_all(plea->device, true);
+    }
+    struct answers answers = ask_all(device_of(plea), true);
     plea->is_over = answers.silent == 0 && answers.idle_bytes == 0;
-    /* One that was there in the last round, and is gone now, has left its memory behind. */
-    return answers.asked > 0 || !is_first;
+    return true;
 }
 
 size_t neighbours_idle_bytes(const struct device *device)
 {
-    return ask_all(device, false).idle_bytes;
+    return ask_all(device, false).ready_bytes;
 }
 
 size_t neighbours_largest(const struct device *device, struct neighbour *list, size_t room)

@@ -38,7 +38,8 @@ struct account {
     size_t limit_slack; /* the slack as a share of the limit */
 
     /* Whether its idle memory has to earn its place. If so, what it had reserved when a miss last
-     * showed that to be too little, and when a large block was last asked for again. */
+     * showed that to be too little, and when a large block was last asked for again. Nothing lowers
+     * `earned` but another such miss: what stays unused under it decays. */
     bool needs_evidence;
     size_t earned;
     uint64_t reused_at;

@@ -18,6 +18,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define FIRST_PAUSE (10 * SECOND)
 #define QUIET_TIME (60 * SECOND)
@@ -46,7 +47,7 @@ static RESET_IN_CHILD struct {
     struct pace pace_before;
 } held;
 
-void failures_settle(void)
+void failures_settle_unlocking(void)
 {
     if (!held.stats)
         return;
@@ -55,13 +56,18 @@ void failures_settle(void)
     if (has_recovered)
         pace = held.pace_before;
     held.stats = NULL;
-    held_message_end(has_recovered);
+    struct message_line line;
+    if (held_message_take(&line) && !has_recovered) {
+        lock_release();
+        write_all(STDERR_FILENO, line.text, line.length);
+        lock_take();
+    }
 }
 
-void failures_settle_if_due(void)
+void failures_settle_if_due_unlocking(void)
 {
     if (read_clock(CLOCK_MONOTONIC) >= held.deadline)
-        failures_settle();
+        failures_settle_unlocking();
 }
 
 static bool is_time_to_explain(const struct failure *failure)
@@ -195,7 +201,7 @@ void heap_note_failure(enum kind kind, size_t size, CUresult error)
             .kind = kind, .device = failure.stats->device, .memory = failure.memory};
         trace_failure(&traced, size, stack, error);
         int programs_errno = errno;
-        failures_settle();
+        failures_settle_unlocking();
         struct pace pace_before = pace;
         if (error == CUDA_ERROR_OUT_OF_MEMORY && active_options->oom_message &&
             is_time_to_explain(&failure))

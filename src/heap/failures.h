@@ -5,7 +5,7 @@
 #pragma once
 
 /* Writes or drops any message that is held. */
-void failures_settle(void);
+void failures_settle_unlocking(void);
 
 /* The same, if it has been held for long enough. */
-void failures_settle_if_due(void);
+void failures_settle_if_due_unlocking(void);

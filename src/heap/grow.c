@@ -217,9 +217,9 @@ CUresult grow_unlocking(struct pool *pool, size_t requested, bool pooled, struct
         result = reserve_unlocking(&like, exact, &miss->block);
 
         /* 5. The same, once the neighbours have flushed too. */
-        struct plea plea = {.device = device};
+        struct plea plea = {.context = pool->context, .size = exact};
         while (result == CUDA_ERROR_OUT_OF_MEMORY && flushes_all && device &&
-               exact < device->memory && plead_unlocking(&plea))
+               plead_unlocking(&plea))
             result = reserve_unlocking(&like, exact, &miss->block);
         if (flushes_all)
             budget_resume_caching();

@@ -12,6 +12,7 @@
 #include "os/debug.h"
 #include "os/exit.h"
 #include "os/fork.h"
+#include "os/held_message.h"
 #include "os/host_memory.h"
 #include "os/lock.h"
 #include "os/message.h"
@@ -42,6 +43,7 @@ static void after_fork_in_child(void)
         fork_reset_variables();
         set_up(host_memory);
     }
+    held_message_take(&(struct message_line){0});
     trace_close();
     thread_caches_reset_in_child();
 }
@@ -99,7 +101,7 @@ static void stop(void)
         exit_note_begun();
         scavenger_stop_unlocking();
     }
-    failures_settle();
+    failures_settle_unlocking();
     contexts_visit_unlocking(check_at_exit_unlocking, NULL);
     lock_release();
 }

@@ -12,7 +12,7 @@
         CUresult outcome = (call);                                                  \
         if (outcome == CUDA_ERROR_OUT_OF_MEMORY) {                                  \
             heap_flush_and_suspend_caching();                                       \
-            struct plea plea = {.device = NULL};                                    \
+            struct plea plea = {0};                                                 \
             do                                                                      \
                 outcome = (call);                                                   \
             while (outcome == CUDA_ERROR_OUT_OF_MEMORY && neighbours_plead(&plea)); \

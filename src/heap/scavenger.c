@@ -205,12 +205,11 @@ static void release_for_neighbour_unlocking(const struct device *device)
 
 static void run_tick_unlocking(struct tick *tick)
 {
-    sharing_resume_caching();
     thread_caches_flush();
     contexts_visit_unlocking(scavenge_context_unlocking, tick);
     async_pools_scavenge_unlocking();
     pools_delete_abandoned();
-    failures_settle_if_due();
+    failures_settle_if_due_unlocking();
     *tick = (struct tick){.launches = launches_so_far(),
                           .longest_wait_before = tick->longest_wait,
                           .next_stall = tick->next_stall};
@@ -231,10 +230,10 @@ static void *run(void *unused)
             run_tick_unlocking(&tick);
             next_tick = read_clock(CLOCK_MONOTONIC) + HEAP_TICK;
         }
-        if (!exit_has_begun())
-            sharing_answer_unlocking(release_for_neighbour_unlocking);
+        uint64_t wake_at =
+            exit_has_begun() ? 0 : sharing_answer_unlocking(release_for_neighbour_unlocking);
         lock_release();
-        board_wait(&rings_seen, excess(next_tick, read_clock(CLOCK_MONOTONIC)));
+        board_wait(&rings_seen, excess(smaller(next_tick, wake_at), read_clock(CLOCK_MONOTONIC)));
     }
     return unused;
 }
@@ -250,7 +249,7 @@ bool scavenger_start_unlocking(void)
 
     lock_release();
     pthread_t thread;
-    int error = thread_start(&thread, run, NULL);
+    int error = thread_start_lasting(&thread, run);
     if (error != 0)
         message("can't start a thread: %s; idle memory won't decay", strerror(error));
     lock_take();

@@ -2,16 +2,17 @@
 
 #include "external/async_pool.h"
 #include "gpu/board.h"
+#include "gpu/captures.h"
 #include "heap/budget.h"
 #include "heap/pool.h"
 #include "heap/thread_cache.h"
 #include "os/fork.h"
 #include "os/units.h"
 
-/* It only has to outlast the neighbour's next try. */
-#define TIME_WITHOUT_CACHING (100 * MILLISECOND)
+/* It only has to outlast a round of the neighbour's plea, and the try after that. */
+#define TIME_WITHOUT_CACHING (30 * MILLISECOND)
 
-static RESET_IN_CHILD uint64_t last_plea;
+static RESET_IN_CHILD uint64_t resume_at; /* or 0 */
 
 static bool draws_on(const struct pool *pool, const struct device *device)
 {
@@ -49,38 +50,31 @@ static size_t reserved_bytes(const struct device *device)
 
 void sharing_join(const struct device *device)
 {
-    board_take_seat(device->identity);
+    board_take_or_renew_seat(device->identity);
 }
 
-void sharing_answer_unlocking(void (*release_due_unlocking)(const struct device *device))
+/* Returns the idle bytes that are left, for which the neighbour may ask again. */
+static size_t give_unlocking(const struct device *device, release_due *release_unlocking)
 {
-    FOR_EACH_DEVICE (device) {
-        struct seat *seat = board_take_seat(device->identity);
-        if (!seat)
-            continue;
-        struct question_to_seat question = seat_take_question(seat);
-        if (question.is_for_memory) {
-            last_plea = read_clock(CLOCK_MONOTONIC);
-            FOR_EACH_POOL (pool, NULL)
-                if (draws_on(pool, device))
-                    account_set_wanted_elsewhere(pool->account, true);
-            thread_caches_flush();
-            release_due_unlocking(device);
-        }
-        /* Nothing tells how much that pool could give back, so it does so for a mere count too. */
-        if (question.is_open) {
-            async_pool_flush_unlocking(device);
-            thread_caches_flush();
-        }
-        seat_answer(seat, question.number, reserved_bytes(device), sharing_idle_bytes(device));
-    }
+    FOR_EACH_POOL (pool, NULL)
+        if (draws_on(pool, device))
+            account_set_wanted_elsewhere(pool->account, true);
+    thread_caches_flush();
+    release_unlocking(device);
+    async_pool_flush_unlocking(device);
+    resume_at = read_clock(CLOCK_MONOTONIC) + TIME_WITHOUT_CACHING;
+    return sharing_idle_bytes(device);
 }
 
-void sharing_resume_caching(void)
+static size_t count_unlocking(const struct device *device)
 {
-    if (last_plea == 0 || read_clock(CLOCK_MONOTONIC) - last_plea < TIME_WITHOUT_CACHING)
-        return;
-    last_plea = 0;
+    size_t async = async_pool_idle_bytes_unlocking(device);
+    thread_caches_flush();
+    return async + sharing_idle_bytes(device);
+}
+
+static void resume_caching(void)
+{
     FOR_EACH_POOL (pool, NULL)
         account_set_wanted_elsewhere(pool->account, false);
     /* It may have outlived its pools. */
@@ -89,4 +83,25 @@ void sharing_resume_caching(void)
         if (shared)
             account_set_wanted_elsewhere(shared, false);
     }
+}
+
+uint64_t sharing_answer_unlocking(release_due *release_unlocking)
+{
+    FOR_EACH_DEVICE (device) {
+        struct seat *seat = board_take_or_renew_seat(device->identity);
+        if (!seat)
+            continue;
+        struct question_to_seat question = seat_take_question(seat);
+        if (!question.is_open)
+            continue;
+        size_t idle = question.is_for_memory ? give_unlocking(device, release_unlocking)
+                                             : count_unlocking(device);
+        seat_answer(seat, question.number,
+                    (struct answer){reserved_bytes(device), idle, captures_active()});
+    }
+    if (resume_at != 0 && read_clock(CLOCK_MONOTONIC) >= resume_at) {
+        resume_at = 0;
+        resume_caching();
+    }
+    return resume_at != 0 ? resume_at : UINT64_MAX;
 }

@@ -10,9 +10,9 @@ size_t sharing_idle_bytes(const struct device *device);
 /* Lets the neighbours know of this process, which has to answer from then on. */
 void sharing_join(const struct device *device);
 
-/* Answers what has been asked about each device. If memory is wanted, the device's accounts stop
- * keeping any, and `release_due` is to give back what it can. */
-void sharing_answer_unlocking(void (*release_due_unlocking)(const struct device *device));
+typedef void release_due(const struct device *device);
 
-/* Lets the accounts keep memory again, once the neighbour has had time to take what it needs. */
-void sharing_resume_caching(void);
+/* Answers what has been asked about each device. If memory is wanted, the device's accounts keep
+ * none for a moment, and `release_unlocking` is to give back what it can. Call it after each ring
+ * of the board, at each tick, and by the time that it returns. */
+uint64_t sharing_answer_unlocking(release_due *release_unlocking);

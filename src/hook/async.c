@@ -24,8 +24,11 @@ static CUresult count(CUresult result, const CUdeviceptr *out, size_t size, CUme
     if (in_callback)
         return result;
     heap_watch_exit();
-    if (result != CUDA_SUCCESS)
+    if (result != CUDA_SUCCESS) {
+        /* It writes the message, if the program doesn't recover. */
+        heap_start_scavenger();
         heap_note_failure(KIND_ASYNC, size, result);
+    }
     if (!out || size == 0)
         return heap_count_bypass(KIND_ASYNC, BYPASS_ARGUMENTS, result);
     if (result != CUDA_SUCCESS)

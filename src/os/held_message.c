@@ -1,7 +1,5 @@
 #include "os/held_message.h"
 
-#include "os/message.h"
-
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -10,20 +8,16 @@
 static const int crashes[] = {SIGABRT, SIGSEGV};
 
 static struct message_line line;
-static atomic_int holder; /* a pid, since a forked child has the handler too; or 0 */
+static atomic_bool is_held;
 
-static void write_once(void)
+/* Another handler may have been installed since, and call this one. So the default action has to be
+ * put back here, and not by SA_RESETHAND. */
+static void write_and_crash(int number)
 {
-    if (atomic_exchange(&holder, 0) == getpid())
+    if (atomic_exchange(&is_held, false))
         write_all(STDERR_FILENO, line.text, line.length);
-}
-
-/* The action is the default again by now. A fault would come back by itself, but a signal that was
- * sent would not. */
-static void write_and_crash(int signal)
-{
-    write_once();
-    raise(signal);
+    signal(number, SIG_DFL);
+    raise(number);
 }
 
 static void replace_handlers(void (*from)(int), void (*to)(int))
@@ -31,22 +25,23 @@ static void replace_handlers(void (*from)(int), void (*to)(int))
     for (size_t i = 0; i < sizeof crashes / sizeof *crashes; i++) {
         struct sigaction action;
         if (sigaction(crashes[i], NULL, &action) == 0 && action.sa_handler == from)
-            sigaction(crashes[i],
-                      &(struct sigaction){.sa_handler = to, .sa_flags = (int)SA_RESETHAND}, NULL);
+            signal(crashes[i], to);
     }
 }
 
 void held_message_put(const char *text)
 {
     message_format(&line, "%s", text);
-    holder = getpid();
+    is_held = true;
     replace_handlers(SIG_DFL, write_and_crash);
 }
 
-void held_message_end(bool needless)
+bool held_message_take(struct message_line *taken)
 {
-    if (needless)
-        holder = 0;
-    write_once();
-    replace_handlers(write_and_crash, SIG_DFL);
+    bool was_held = atomic_exchange(&is_held, false);
+    if (was_held) {
+        *taken = line;
+        replace_handlers(write_and_crash, SIG_DFL);
+    }
+    return was_held;
 }

@@ -3,10 +3,13 @@
  * locking. */
 #pragma once
 
+#include "os/message.h"
+
 #include <stdbool.h>
 
 /* There must be none already. */
 void held_message_put(const char *text);
 
-/* Ends the wait, and writes the line unless it is `needless`. */
-void held_message_end(bool needless);
+/* Ends the wait, and leaves it to the caller to write the line or not. Returns false if there was
+ * none. */
+bool held_message_take(struct message_line *taken);

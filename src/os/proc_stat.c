@@ -1,17 +1,18 @@
 #include "os/proc_stat.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { STATE_FIELD = 3, THREADS_FIELD = 20, START_FIELD = 22 };
 
-struct proc_stat proc_stat_read(void)
+static struct proc_stat read_file(const char *path)
 {
     struct proc_stat result = {0};
     char text[1024] = "";
-    int descriptor = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return result;
     ssize_t length = read(descriptor, text, sizeof text - 1);
@@ -28,4 +29,16 @@ struct proc_stat proc_stat_read(void)
             result.start_ticks = strtoull(field, NULL, 10);
     }
     return result;
+}
+
+struct proc_stat proc_stat_read(void)
+{
+    return read_file("/proc/self/stat");
+}
+
+struct proc_stat proc_stat_read_of(int pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    return read_file(path);
 }

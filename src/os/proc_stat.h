@@ -1,4 +1,4 @@
-/* What the kernel says of this process in /proc/self/stat. */
+/* What the kernel says of a process in /proc/PID/stat. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,5 +10,6 @@ struct proc_stat {
     uint64_t start_ticks; /* since boot */
 };
 
-/* Zeros if it can't be read. */
+/* For this process, or for another. Zeros if it can't be read. */
 struct proc_stat proc_stat_read(void);
+struct proc_stat proc_stat_read_of(int pid);

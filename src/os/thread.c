@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-static RESET_IN_CHILD atomic_uint own_threads;
+static RESET_IN_CHILD atomic_uint lasting_threads;
 
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
@@ -21,7 +21,13 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int error = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    own_threads += error == 0;
+    return error;
+}
+
+int thread_start_lasting(pthread_t *thread, void *(*run)(void *))
+{
+    int error = thread_start(thread, run, NULL);
+    lasting_threads += error == 0;
     return error;
 }
 
@@ -29,7 +35,8 @@ bool thread_should_end(void)
 {
     struct proc_stat process = proc_stat_read();
     /* The main thread is counted until the process ends. */
-    bool ends = process.main_has_ended && process.threads > 0 && process.threads <= 1 + own_threads;
-    own_threads -= ends;
+    bool ends =
+        process.main_has_ended && process.threads > 0 && process.threads <= 1 + lasting_threads;
+    lasting_threads -= ends;
     return ends;
 }

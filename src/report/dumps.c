@@ -99,7 +99,7 @@ void dumps_start(const struct options *options, enum destination destination, re
     if (destination == TO_NOWHERE || (interval == NEVER && !listening))
         return;
     pthread_t thread;
-    int error = thread_start(&thread, run, NULL);
+    int error = thread_start_lasting(&thread, run);
     if (error == 0)
         pthread_detach(thread);
     else

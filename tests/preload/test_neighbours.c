@@ -49,6 +49,7 @@ static void prepare(void)
     snprintf(card, sizeof card, "%d", memfd_create("card", 0));
     setenv("SIM_CARD", card, 1);
     setenv("CUPOOL_DECAY", "never", 1);
+    setenv("CUPOOL_CACHE_LIMIT", "unlimited", 1);
     setenv("CUPOOL_OOM_MESSAGE", "off", 1);
     private_key = 0x74000000 + getpid();
     atexit(remove_board);
@@ -123,6 +124,57 @@ static void a_neighbour_that_sits_out_is_not_asked(enum kind kind)
     assert_int_equal(board(), -1);
 }
 
+static size_t drivers_free_memory(void)
+{
+    CUresult (*ask_driver)(size_t *, size_t *) = unhooked("cuMemGetInfo_v2");
+    size_t free_bytes;
+    MUST(ask_driver(&free_bytes, &(size_t){0}));
+    return free_bytes;
+}
+
+static void keep_more_live(void)
+{
+    allocate(KIND_DEVICE, 2 * GIB);
+}
+
+static void a_neighbour_keeps_what_would_not_be_enough(enum kind kind)
+{
+    prepare();
+    start_beside_neighbour(keep_more_live);
+    ASSERT_SOON(free_memory() > MOST);
+    assert_int_equal(try_allocate(kind, 7 * GIB, &(CUdeviceptr){0}), CUDA_ERROR_OUT_OF_MEMORY);
+    assert_true(drivers_free_memory() < MOST);
+}
+
+static void fill_the_async_pool(void)
+{
+    CUdeviceptr block;
+    MUST(cuMemAllocAsync(&block, MOST, NULL) || cuMemFreeAsync(block, NULL) || cuCtxSynchronize());
+}
+
+static void a_neighbours_async_pool_counts_and_goes_only_when_needed(enum kind kind)
+{
+    (void)kind;
+    prepare();
+    start_beside_neighbour(fill_the_async_pool);
+    ASSERT_SOON(free_memory() > total_memory() - GIB);
+    assert_true(drivers_free_memory() < MOST);
+    assert_true(gets_most());
+}
+
+static void begin_a_capture(void)
+{
+    MUST(cuStreamBeginCapture(new_stream(), CU_STREAM_CAPTURE_MODE_GLOBAL));
+}
+
+static void a_neighbour_that_is_capturing_promises_nothing(enum kind kind)
+{
+    (void)kind;
+    prepare();
+    start_beside_neighbour(begin_a_capture);
+    assert_goes_on_alone();
+}
+
 static void a_neighbour_on_another_gpu_is_left_alone(enum kind kind)
 {
     prepare();
@@ -133,10 +185,7 @@ static void a_neighbour_on_another_gpu_is_left_alone(enum kind kind)
     assert_false(gets_most());
     assert_true(free_memory() < MOST);
     use_device(0);
-    CUresult (*ask_driver)(size_t *, size_t *) = unhooked("cuMemGetInfo_v2");
-    size_t free_bytes;
-    MUST(ask_driver(&free_bytes, &(size_t){0}));
-    assert_true(free_bytes < MOST);
+    assert_true(drivers_free_memory() < MOST);
 }
 
 static void a_stopped_neighbour_is_given_up_on_and_comes_back(enum kind kind)
@@ -275,6 +324,9 @@ int main(void)
         FOR_KIND(a_neighbour_gives_its_idle_memory, DEVICE),
         FOR_KIND(any_call_that_takes_memory_asks, ASYNC),
         FOR_KIND(a_neighbour_that_sits_out_is_not_asked, DEVICE),
+        FOR_KIND(a_neighbour_keeps_what_would_not_be_enough, DEVICE),
+        FOR_KIND(a_neighbours_async_pool_counts_and_goes_only_when_needed, ASYNC),
+        FOR_KIND(a_neighbour_that_is_capturing_promises_nothing, DEVICE),
         FOR_KIND(a_neighbour_on_another_gpu_is_left_alone, DEVICE),
         FOR_KIND(a_stopped_neighbour_is_given_up_on_and_comes_back, DEVICE),
         FOR_KIND(a_killed_neighbour_is_given_up_on, DEVICE),

@@ -90,8 +90,16 @@ static void probe_then_fill(void)
         cuMemAlloc(&block, 4 * MIB);
 }
 
+static void (*earlier_handler)(int);
+
+static void pass_signal_on(int number)
+{
+    earlier_handler(number);
+}
+
 /* NEXT: after a failure for a limit of 64 MiB, 0 frees and tries again, as PyTorch does; 1 tries
- * again without that; 2 aborts; 3 uses the null pointer; 4 waits and is killed; 5 exits. */
+ * again without that; 2 aborts; 3 uses the null pointer; 4 waits and is killed; 5 exits; 6 crashes
+ * under a handler that passes the signal on. */
 static void failure_then(void)
 {
     CUdeviceptr held = allocate(KIND_DEVICE, 40 * MIB);
@@ -105,7 +113,9 @@ static void failure_then(void)
     }
     if (numbers[0] == 2)
         abort();
-    if (numbers[0] == 3)
+    if (numbers[0] == 6)
+        earlier_handler = signal(SIGSEGV, pass_signal_on);
+    if (numbers[0] == 3 || numbers[0] == 6)
         *(volatile char *)block = 1;
     if (numbers[0] == 4) {
         sleep_for(3 * SECOND);
