@@ -50,7 +50,7 @@ static struct ghost *find(const struct ghosts *ghosts, size_t least, size_t most
 
 struct ghost_match ghosts_take(struct ghosts *ghosts, size_t least, size_t most, uint64_t recent)
 {
-    struct ghost_match match = {MISS_NONE};
+    struct ghost_match match = {.why_it_went = MISS_NONE};
     if (ghosts->count == 0)
         return match;
     struct ghost *ghost = find(ghosts, least, most, excess(clock_now(), recent));

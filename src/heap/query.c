@@ -95,18 +95,19 @@ bool heap_has_registered(uintptr_t address)
     return registered;
 }
 
-static bool release_if_idle_unlocking(struct context *context, void *account)
+static bool release_managed_if_idle_unlocking(struct context *context, void *account)
 {
     pending_poll_context_unlocking(context);
     struct scope scope = {.context = context, .account = account};
-    struct block *block = reclaim_choose(scope);
-    if (!block || !launches_hold_if_idle_unlocking(context, block->pool->policy.host_access,
-                                                   IDLE_GPU_LATENCY))
-        return true;
-    trace_flush(FLUSH_QUERY, context->device->ordinal);
-    while ((block = reclaim_choose(scope)))
-        reclaim_block_unlocking(block, MISS_FLUSH);
-    launches_resume();
+    struct eviction next = {reclaim_choose(scope), MISS_FLUSH};
+    while (next.block && launches_hold_if_idle_unlocking(context, true, IDLE_GPU_LATENCY)) {
+        trace_flush(FLUSH_QUERY, context->device->ordinal);
+        struct batch batch = {0};
+        do
+            next.block = reclaim_choose(scope);
+        while (reclaim_in_batch_unlocking(&batch, next));
+        launches_resume();
+    }
     return true;
 }
 
@@ -119,7 +120,7 @@ void heap_prepare_memory_query(void)
     struct account *managed = account_shared(KIND_MANAGED, device);
     thread_caches_flush();
     if (managed && budget_spare_bytes(managed) > 0 && driver_can_poll())
-        contexts_visit_unlocking(release_if_idle_unlocking, managed);
+        contexts_visit_unlocking(release_managed_if_idle_unlocking, managed);
     /* A replay may pool what this run doesn't. */
     if (managed && !options_pool_kind(KIND_MANAGED) && managed->stats.allocations > 0)
         trace_flush(FLUSH_QUERY, managed->stats.device);

@@ -83,7 +83,7 @@ struct eviction reclaim_due(const struct pool *pool)
     const struct account *account = pool->account;
     const struct cache *idle = &pool->blocks.idle;
     if (idle->idle_bytes == 0)
-        return (struct eviction){NULL};
+        return (struct eviction){.block = NULL};
     struct scope scope = {.context = pool->context, .account = account};
     enum miss_reason surplus = budget_surplus(account);
     if (surplus != MISS_NONE)

@@ -200,8 +200,8 @@ SCENARIO(neighbour_that_takes_turns)
 
 SCENARIO(two_programs_take_turns_with_most_of_the_card)
 {
-    int there[2];
-    int back[2];
+    int there[2] = {0};
+    int back[2] = {0};
     char text[2 * sizeof there + 1];
     MUST(cuInit(0) || pipe(there) || pipe(back) || write(back[1], "", 1) != 1);
     scenario_write_bytes(text, (int[]){there[0], back[1]}, sizeof there);

@@ -237,7 +237,7 @@ static void a_damaged_board_heals(enum kind kind)
     prepare();
     start_beside_neighbour(NULL);
     warm(kind, MIB);
-    unsigned char *bytes = shmat(board(), NULL, 0);
+    _Atomic unsigned char *bytes = shmat(board(), NULL, 0);
     struct random random = random_from(13);
     for (int round = 0; round < 20; round++) {
         for (size_t i = 0; i < board_size; i++)
@@ -331,9 +331,7 @@ int main(void)
         FOR_KIND(a_stopped_neighbour_is_given_up_on_and_comes_back, DEVICE),
         FOR_KIND(a_killed_neighbour_is_given_up_on, DEVICE),
         FOR_KIND(a_forked_child_has_no_board_and_its_parent_still_answers, DEVICE),
-#ifndef __SANITIZE_THREAD__ /* it races on purpose */
         FOR_KIND(a_damaged_board_heals, DEVICE),
-#endif
         FOR_KIND(only_the_user_can_open_the_board, DEVICE),
         FOR_KIND(a_board_that_others_can_open_is_refused, DEVICE),
         FOR_KIND(another_users_board_is_refused, DEVICE),
