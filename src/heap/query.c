@@ -99,13 +99,13 @@ static bool release_managed_if_idle_unlocking(struct context *context, void *acc
 {
     pending_poll_context_unlocking(context);
     struct scope scope = {.context = context, .account = account};
-    struct eviction next = {reclaim_choose(scope), MISS_FLUSH};
-    while (next.block && launches_hold_if_idle_unlocking(context, true, IDLE_GPU_LATENCY)) {
+    while (reclaim_choose(scope) &&
+           launches_hold_if_idle_unlocking(context, true, IDLE_GPU_LATENCY)) {
         trace_flush(FLUSH_QUERY, context->device->ordinal);
         struct batch batch = {0};
-        do
-            next.block = reclaim_choose(scope);
-        while (reclaim_in_batch_unlocking(&batch, next));
+        while (reclaim_in_batch_unlocking(&batch,
+                                          (struct eviction){reclaim_choose(scope), MISS_FLUSH}))
+            continue;
         launches_resume();
     }
     return true;
