@@ -52,7 +52,7 @@ struct bin_item *bins_find(const struct bins *bins, size_t least, size_t most, b
          bin = next_used(bins, bin + 1)) {
         struct bin_item *item = bins->newest[bin];
         for (int tries = 0; item && tries < TRIES_IN_A_BIN; tries++, item = item->next)
-            if (item->size >= least && item->size <= most && accept(item, argument))
+            if (item->size >= least && item->size <= most && (!accept || accept(item, argument)))
                 return item;
     }
     return NULL;

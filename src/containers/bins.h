@@ -31,8 +31,8 @@ typedef bool bin_filter(const struct bin_item *item, const void *argument);
 void bins_insert(struct bins *bins, struct bin_item *item);
 void bins_remove(struct bins *bins, struct bin_item *item);
 
-/* An item of `least` to `most` bytes that `accept` agrees to, from the lowest bin that has one.
- * Only a bin's newest items are tried, which bounds the time. */
+/* An item of `least` to `most` bytes that `accept` agrees to, unless that is NULL, from the lowest
+ * bin that has one. Only a bin's newest items are tried, which bounds the time. */
 struct bin_item *bins_find(const struct bins *bins, size_t least, size_t most, bin_filter *accept,
                            const void *argument);
 

@@ -26,7 +26,7 @@ void cache_put(struct cache *cache, struct cache_entry *entry, size_t size, uint
                uint64_t now);
 void cache_remove(struct cache *cache, struct cache_entry *entry);
 
-/* A best fit of `least` to `most` bytes that `accept` agrees to, or NULL. */
+/* A best fit of `least` to `most` bytes that `accept`, if there is one, agrees to; or NULL. */
 struct cache_entry *cache_best_fit(const struct cache *cache, size_t least, size_t most,
                                    bin_filter *accept, const void *argument);
 

@@ -6,10 +6,8 @@
 
 static bool would_look_the_same(unsigned flags)
 {
-    int same_address = 0;
-    REAL(cuDeviceGetAttribute)(&same_address,
-                               CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM,
-                               driver_current_device());
+    bool same_address = driver_device_has(
+        driver_current_device(), CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM);
     return same_address && !(flags & CU_MEMHOSTALLOC_WRITECOMBINED);
 }
 

@@ -10,10 +10,8 @@ extern const char scan_ptx[];
 
 static CUresult load(struct scanner *scanner)
 {
-    int concurrent = 0;
-    REAL(cuDeviceGetAttribute)(&concurrent, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
-                               driver_current_device());
-    scanner->reaches_managed = concurrent;
+    scanner->reaches_managed =
+        driver_device_has(driver_current_device(), CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
 
     CUmodule module;
     CUstream stream = NULL;

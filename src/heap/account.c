@@ -155,10 +155,9 @@ static void move_in_chunk(struct account *account, struct counted_block block,
     bytes->fragmentation -= account_fragmentation(chunk);
     adjust_chunk(&chunk->busy, &bytes->busy_footprint, state_is_busy(from), state_is_busy(to));
     adjust_chunk(&chunk->held, &bytes->held_footprint, state_is_held(from), state_is_held(to));
-    chunk->live += live;
     chunk->live_footprint += live * (unsigned)driver_footprint(size);
     chunk->spare_bytes += (held - live) * size;
-    chunk->kept_open |= chunk->live == 0;
+    chunk->kept_open |= chunk->live_footprint == 0;
     bytes->fragmentation += account_fragmentation(chunk);
     if (chunk->held == 0) {
         address_map_remove(&account->chunks, chunk_address(block));

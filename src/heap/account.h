@@ -11,9 +11,9 @@
 
 /* An account's blocks in one chunk that they share. */
 struct chunk {
-    unsigned held, live, busy; /* blocks */
-    unsigned live_footprint;   /* of the live ones, each as among others of its size */
-    unsigned spare_bytes;      /* of the others */
+    unsigned held, busy;     /* blocks */
+    unsigned live_footprint; /* of the live ones, each as among others of its size */
+    unsigned spare_bytes;    /* of the others */
     bool kept_open; /* it has had no live block, so the driver alone would have closed it */
 };
 

@@ -25,7 +25,8 @@ CUresult backing_allocate_unlocking(const struct pool *pool, struct backed_memor
     return result;
 }
 
-void backing_release_unlocking(const struct pool *pool, struct backed_memory memory)
+void backing_release_unlocking(const struct pool *pool, struct backed_memory memory,
+                               CUstream stream)
 {
     const struct pool_policy *policy = &pool->policy;
     CUcontext context = pool->context->handle;
@@ -35,20 +36,8 @@ void backing_release_unlocking(const struct pool *pool, struct backed_memory mem
         policy->upstream.deallocate(policy->upstream.self, memory.address, memory.size);
     else if (memory.registered)
         driver_unregister(context, memory.address, memory.size);
-    else
+    else if (!stream || driver_release_on_stream(context, stream, memory.address) != CUDA_SUCCESS)
         driver_release(context, policy->kind, memory.address);
-    nvtx_end();
-    account_lock_after_driver(pool->account, began);
-}
-
-void backing_release_on_stream_unlocking(const struct pool *pool, struct backed_memory memory)
-{
-    CUcontext context = pool->context->handle;
-    uint64_t began = account_unlock_for_driver();
-    nvtx_begin("release: %s, %zu bytes", kind_name(pool->policy.kind), memory.size);
-    if (driver_release_on_stream(context, pool->context->own_stream, memory.address) !=
-        CUDA_SUCCESS)
-        driver_release(context, pool->policy.kind, memory.address);
     nvtx_end();
     account_lock_after_driver(pool->account, began);
 }

@@ -14,13 +14,13 @@ struct backed_memory {
  * if such pages are wanted; that is cleared if only the driver's own memory will do. */
 CUresult backing_allocate_unlocking(const struct pool *pool, struct backed_memory *memory);
 
-/* It waits for the GPU, and blocks other threads' launches meanwhile. If it fails, so has the
- * context, and the driver's memory goes when that does. */
-void backing_release_unlocking(const struct pool *pool, struct backed_memory memory);
-
-/* For device memory from the driver, once the context has its own stream. It waits for nothing, and
- * the card has the memory only after backing_finish_releases_unlocking(). */
-void backing_release_on_stream_unlocking(const struct pool *pool, struct backed_memory memory);
+/* With no stream, it waits for the GPU, and blocks other threads' launches meanwhile. If it fails,
+ * so has the context, and the driver's memory goes when that does.
+ *
+ * Device memory from the driver may go on the context's `own_stream` instead. That waits for
+ * nothing, and the card has the memory only after backing_finish_releases_unlocking(). */
+void backing_release_unlocking(const struct pool *pool, struct backed_memory memory,
+                               CUstream stream);
 void backing_finish_releases_unlocking(const struct pool *pool);
 
 /* About how many nanoseconds a release takes on an idle GPU. It is an estimate and not a clock, so

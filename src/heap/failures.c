@@ -18,7 +18,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #define FIRST_PAUSE (10 * SECOND)
 #define QUIET_TIME (60 * SECOND)
@@ -59,7 +58,7 @@ void failures_settle_unlocking(void)
     struct message_line line;
     if (held_message_take(&line) && !has_recovered) {
         lock_release();
-        write_all(STDERR_FILENO, line.text, line.length);
+        message_write(&line);
         lock_take();
     }
 }
@@ -161,20 +160,21 @@ static void explain_unlocking(const struct failure *failure, struct pace pace_be
     pace.unexplained = 0;
     uint64_t recovered_at = failure->stats->cumulative_bytes + failure->size;
     lock_release();
-    char text[6 * sizeof(struct phrase)];
-    snprintf(text, sizeof text,
-             "out of memory for %s of %s memory. Live: %s. cupool gave back %s that was idle, and "
-             "%s.%s %s%s",
-             bytes_text(failure->size).text, kind_name(failure->stats->kind), live.text,
-             bytes_text(reclaim_attempt().released_bytes).text, free_memory_of(failure).text,
-             neighbours_of(failure).text, cause_of(failure).text, since.text);
+    struct message_line line;
+    message_format(
+        &line,
+        "out of memory for %s of %s memory. Live: %s. cupool gave back %s that was idle, and "
+        "%s.%s %s%s",
+        bytes_text(failure->size).text, kind_name(failure->stats->kind), live.text,
+        bytes_text(reclaim_attempt().released_bytes).text, free_memory_of(failure).text,
+        neighbours_of(failure).text, cause_of(failure).text, since.text);
     lock_take();
 
     bool may_recover = failure->size < smaller(failure->memory, failure->limit);
     /* Without the scavenger, or after the exit, nobody would come back for it in time. */
     if (!may_recover || held.stats || !options_want_scavenger() || exit_has_begun()) {
         lock_release();
-        message("%s", text);
+        message_write(&line);
         lock_take();
         return;
     }
@@ -182,7 +182,7 @@ static void explain_unlocking(const struct failure *failure, struct pace pace_be
     held.recovered_at = recovered_at;
     held.deadline = read_clock(CLOCK_MONOTONIC) + TIME_TO_RECOVER;
     held.pace_before = pace_before;
-    held_message_put(text);
+    held_message_put(&line);
 }
 
 void heap_note_failure(enum kind kind, size_t size, CUresult error)

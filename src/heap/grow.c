@@ -45,7 +45,7 @@ static CUresult reserve_unlocking(const struct block *like, size_t size, struct 
                                           .registered = memory.registered});
     if (*block)
         return CUDA_SUCCESS;
-    backing_release_unlocking(pool, memory);
+    backing_release_unlocking(pool, memory, NULL);
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
@@ -130,13 +130,6 @@ static bool evict_ahead_unlocking(const struct pool *pool, size_t requested, siz
     return true;
 }
 
-static bool any_block(const struct bin_item *item, const void *unused)
-{
-    (void)item;
-    (void)unused;
-    return true;
-}
-
 /* Sets the miss's reason, and whether it is proven. */
 static void explain(struct pool *pool, size_t requested, struct miss *miss)
 {
@@ -144,7 +137,7 @@ static void explain(struct pool *pool, size_t requested, struct miss *miss)
         pool->policy.carves ? slabs_largest_for(requested) : budget_largest_hit(requested);
     struct ghost_match ghost = ghosts_take(&pool->ghosts, requested, most, EVIDENCE_TIME);
     miss->is_proven = ghost.is_recent;
-    if (cache_best_fit(&pool->blocks.idle, requested, most, any_block, NULL))
+    if (cache_best_fit(&pool->blocks.idle, requested, most, NULL, NULL))
         miss->reason = MISS_SLACK;
     else if (ghost.why_it_went != MISS_NONE)
         miss->reason = ghost.why_it_went;

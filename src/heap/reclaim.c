@@ -115,10 +115,8 @@ static void release_unlocking(struct block *block, enum miss_reason reason, bool
 
     if (pool->policy.checked)
         check_release_unlocking(block_for_check(block));
-    if (is_beside_work)
-        backing_release_on_stream_unlocking(pool, backing_of(block));
-    else
-        backing_release_unlocking(pool, backing_of(block));
+    backing_release_unlocking(pool, backing_of(block),
+                              is_beside_work ? pool->context->own_stream : NULL);
 
     releasing_to_driver -= !has_upstream(pool);
     block_move(block, BLOCK_GONE);

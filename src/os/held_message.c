@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 /* An uncaught exception, a failed assertion, or the use of a null pointer. */
 static const int crashes[] = {SIGABRT, SIGSEGV};
@@ -15,7 +14,7 @@ static atomic_bool is_held;
 static void write_and_crash(int number)
 {
     if (atomic_exchange(&is_held, false))
-        write_all(STDERR_FILENO, line.text, line.length);
+        message_write(&line);
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -29,9 +28,9 @@ static void replace_handlers(void (*from)(int), void (*to)(int))
     }
 }
 
-void held_message_put(const char *text)
+void held_message_put(const struct message_line *to_hold)
 {
-    message_format(&line, "%s", text);
+    line = *to_hold;
     is_held = true;
     replace_handlers(SIG_DFL, write_and_crash);
 }

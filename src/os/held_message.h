@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 /* There must be none already. */
-void held_message_put(const char *text);
+void held_message_put(const struct message_line *to_hold);
 
 /* Ends the wait, and leaves it to the caller to write the line or not. Returns false if there was
  * none. */

@@ -58,6 +58,11 @@ void message_format(struct message_line *line, const char *format, ...)
     va_end(arguments);
 }
 
+void message_write(const struct message_line *line)
+{
+    write_all(STDERR_FILENO, line->text, line->length);
+}
+
 void message(const char *format, ...)
 {
     struct message_line line;
@@ -65,5 +70,5 @@ void message(const char *format, ...)
     va_start(arguments, format);
     format_line(&line, format, arguments);
     va_end(arguments);
-    write_all(STDERR_FILENO, line.text, line.length);
+    message_write(&line);
 }

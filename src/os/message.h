@@ -15,6 +15,7 @@ struct message_line {
 /* The same line, to be written later. */
 void message_format(struct message_line *line, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+void message_write(const struct message_line *line);
 
 /* Returns 0, or the errno value that stopped the write. */
 int write_all(int descriptor, const char *text, size_t length);

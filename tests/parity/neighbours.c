@@ -279,11 +279,9 @@ SCENARIO(idle_pinned_memory_respects_the_cgroup)
 {
     write_cgroup_file("memory.max", GIB);
     write_cgroup_file("memory.current", 100 * MIB);
-    use_device(0);
 
     /* The program's own heap grows while it makes no CUDA call. */
-    CUdeviceptr block = allocate(KIND_PINNED, 64 * MIB);
-    MUST(try_free(KIND_PINNED, block));
+    CUdeviceptr block = leave_pinned_memory_idle();
     write_cgroup_file("memory.current", GIB - MIB);
     sleep_for(SECOND);
     SHOW(is_pinned(block));

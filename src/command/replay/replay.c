@@ -98,8 +98,9 @@ static void start(void)
         setting->differs = !values_are_equivalent(row, setting->recorded, getenv(row->name));
         option_parse(row, getenv(row->name), &result.options, &(struct option_fault){0});
     }
-    /* Filling and registering would touch memory that a fake card lacks, and change no count. */
+    /* No other process is on a fake card. */
     result.options.neighbours = false;
+    /* Filling and registering would touch memory that a fake card lacks, and change no count. */
     result.options.fill = FILL_NONE;
     result.options.pin = PIN_DRIVER;
     fake_driver_install();
