@@ -71,6 +71,9 @@ add_executable(lookups programs/lookups.c)
 add_library(lookups_plugin MODULE programs/lookups_plugin.c)
 target_link_libraries(lookups_plugin sim)
 
+add_library(fake_nvml SHARED programs/fake_nvml.c)
+set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/sim)
 add_library(fake_cgroup MODULE programs/fake_cgroup.c)
 if(NOT CUPOOL_SANITIZE)
   add_library(other_malloc MODULE programs/other_preload.c)

@@ -78,6 +78,22 @@ class Failures(harness.TestCase):
             r"Your other processes there hold: planted \(pid \d+\) 6.0 MiB\. No cupool limit",
         )
 
+    def test_it_names_every_process_if_it_may_load_nvml(self):
+        env = {"CUPOOL_OOM_MESSAGE": "on", "CUPOOL_STATS": "off", "CUPOOL_NEIGHBOURS": "off"}
+        self.assertRegex(
+            harness.run(planted("failure_beside"), env=env | {"CUPOOL_NVML": "on"}).err,
+            rf"Other processes there hold: planted \(pid \d+\) {SIZE}\. No"
+            if harness.DRIVER == "gpu"
+            else r"hold: trainer \(pid 2\) 3.0 GiB, unknown \(pid 1\) 1.0 GiB\. No",
+        )
+
+    def test_it_says_how_much_of_the_card_has_no_known_owner(self):
+        env = {"CUPOOL_OOM_MESSAGE": "on", "CUPOOL_STATS": "off", "CUPOOL_NEIGHBOURS": "off"}
+        self.assertRegex(
+            harness.run(planted("failure_beside", 4), env=env).err,
+            rf"Other programs, .* take {SIZE}; CUPOOL_NVML=on names the programs\. No",
+        )
+
     def test_it_can_be_switched_off(self):
         self.assertEqual(self.message(DEVICE, 0, CUPOOL_OOM_MESSAGE="off"), "")
 

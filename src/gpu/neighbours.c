@@ -123,23 +123,17 @@ size_t neighbours_idle_bytes(const struct device *device)
     return ask_all(device, false).ready_bytes;
 }
 
-size_t neighbours_largest(const struct device *device, struct neighbour *list, size_t room)
+void neighbours_list(const struct device *device, struct gpu_processes *neighbours)
 {
-    size_t count = 0;
+    _Static_assert((int)SEAT_NAME_SIZE <= PROCESS_NAME_SIZE, "a name must fit");
+    neighbours->count = 0;
     ask_all(device, false);
-    for (const struct seat *seat = NULL; (seat = board_next_neighbour(seat));) {
-        struct neighbour found = {.pid = seat->pid, .reserved_bytes = seat->reserved_bytes};
-        if (!is_on(seat, device) || found.reserved_bytes == 0)
-            continue;
+    for (const struct seat *seat = NULL;
+         neighbours->count < MOST_GPU_PROCESSES && (seat = board_next_neighbour(seat));) {
+        struct gpu_process found = {.pid = seat->pid, .bytes = seat->reserved_bytes};
         for (size_t i = 0; i < SEAT_NAME_SIZE - 1; i++)
             found.name[i] = seat->name[i];
-        size_t place = count;
-        for (; place > 0 && list[place - 1].reserved_bytes < found.reserved_bytes; place--)
-            if (place < room)
-                list[place] = list[place - 1];
-        if (place < room)
-            list[place] = found;
-        count = smaller(count + 1, room);
+        if (is_on(seat, device))
+            neighbours->list[neighbours->count++] = found;
     }
-    return count;
 }

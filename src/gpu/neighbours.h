@@ -2,6 +2,7 @@
  * Their scavengers answer (heap/sharing.h). Call these without the lock. */
 #pragma once
 
+#include "driver/nvml.h"
 #include "gpu/board.h"
 #include "gpu/contexts.h"
 
@@ -25,11 +26,5 @@ bool neighbours_plead(struct plea *plea);
  */
 size_t neighbours_idle_bytes(const struct device *device);
 
-struct neighbour {
-    int pid;
-    char name[SEAT_NAME_SIZE];
-    size_t reserved_bytes;
-};
-
-/* Fills in those that hold the most, largest first, and returns how many. */
-size_t neighbours_largest(const struct device *device, struct neighbour *list, size_t room);
+/* Each with the bytes that it has reserved. */
+void neighbours_list(const struct device *device, struct gpu_processes *neighbours);

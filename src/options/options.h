@@ -44,7 +44,7 @@ struct options {
     unsigned async_reuse;            /* a bit for each enum reuse, or DRIVERS_REUSE */
     char trace[PATH_MAX];            /* with its % fields; empty for none */
     size_t trace_limit;              /* or UNLIMITED */
-    bool check, time_calls, oom_message, neighbours;
+    bool check, time_calls, oom_message, nvml, neighbours;
 };
 
 struct option_syntax {

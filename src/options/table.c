@@ -284,5 +284,7 @@ const struct option_row option_table[] = {
            "Whether the report has the time spent in allocation and free calls."),
     OPTION("OOM_MESSAGE", oom_message, "on", on_or_off,
            "Whether an allocation that runs out of memory is explained on stderr."),
+    OPTION("NVML", nvml, "off", on_or_off,
+           "Whether that message may load NVML, to name every process on the GPU."),
     {0},
 };

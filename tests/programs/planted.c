@@ -123,10 +123,11 @@ static void failure_then(void)
     }
 }
 
-/* Holds 6 MiB while a second process asks for too much. */
+/* [PARTS]: holds 6 MiB, or one of so many parts of the card, while a second process asks for too
+ * much. */
 static void failure_beside(void)
 {
-    allocate(KIND_DEVICE, 6 * MIB);
+    allocate(KIND_DEVICE, numbers[0] ? total_memory() / numbers[0] : 6 * MIB);
     sleep_for(SECOND / 4);
     if (fork() == 0)
         execl("/proc/self/exe", "second", "too_much", "0", "0", "1", NULL);

@@ -1,0 +1,82 @@
+#include "driver/nvml.h"
+
+#include "driver/entries.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+/* From nvml.h, which not every toolkit has. Each function returns 0 for success. */
+struct process_info {
+    unsigned pid;
+    unsigned long long bytes; /* or ULLONG_MAX, as under Windows */
+    unsigned gpu_instance, compute_instance;
+};
+
+struct nvml {
+    int (*init)(void);
+    int (*shut_down)(void);
+    int (*find_device)(const char *uuid, void **device);
+    int (*list_processes)(void *device, unsigned *count, struct process_info *list);
+    int (*name_process)(unsigned pid, char *name, unsigned size);
+};
+
+static bool load(struct nvml *nvml)
+{
+    void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
+    if (library)
+        *nvml = (struct nvml){dlsym(library, "nvmlInit_v2"), dlsym(library, "nvmlShutdown"),
+                              dlsym(library, "nvmlDeviceGetHandleByUUID"),
+                              dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v3"),
+                              dlsym(library, "nvmlSystemGetProcessName")};
+    dlerror();
+    return library && nvml->init && nvml->shut_down && nvml->find_device && nvml->list_processes &&
+           nvml->name_process;
+}
+
+/* NVML numbers the devices in its own way, and knows nothing of CUDA_VISIBLE_DEVICES. */
+static bool find_device(const struct nvml *nvml, int ordinal, void **device)
+{
+    CUuuid uuid;
+    if (!HAS(cuDeviceGetUuid_v2) || REAL(cuDeviceGetUuid_v2)(&uuid, ordinal) != CUDA_SUCCESS)
+        return false;
+    char text[48] = "GPU";
+    for (size_t i = 0; i < sizeof uuid.bytes; i++) {
+        bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+        snprintf(text + strlen(text), 4, "%s%02x", starts_group ? "-" : "",
+                 (unsigned char)uuid.bytes[i]);
+    }
+    if (nvml->find_device(text, device) == 0)
+        return true;
+    memcpy(text, "MIG", 3); // NOLINT(bugprone-not-null-terminated-result): the text goes on
+    return nvml->find_device(text, device) == 0;
+}
+
+static struct gpu_process describe(const struct nvml *nvml, struct process_info info)
+{
+    struct gpu_process process = {.pid = (int)info.pid,
+                                  .bytes = info.bytes == ULLONG_MAX ? 0 : info.bytes};
+    char path[1024] = "";
+    if (nvml->name_process(info.pid, path, sizeof path) == 0)
+        snprintf(process.name, sizeof process.name, "%.*s", PROCESS_NAME_SIZE - 1, basename(path));
+    return process;
+}
+
+bool nvml_processes(int device, struct gpu_processes *processes)
+{
+    struct nvml nvml;
+    /* It counts its users, so the program's own use of it goes on. */
+    if (!load(&nvml) || nvml.init() != 0)
+        return false;
+    void *handle;
+    struct process_info list[MOST_GPU_PROCESSES];
+    unsigned count = MOST_GPU_PROCESSES;
+    bool is_known =
+        find_device(&nvml, device, &handle) && nvml.list_processes(handle, &count, list) == 0;
+    processes->count = is_known ? count : 0;
+    for (size_t i = 0; i < processes->count; i++)
+        processes->list[i] = describe(&nvml, list[i]);
+    nvml.shut_down();
+    return is_known;
+}

@@ -1,0 +1,22 @@
+/* NVIDIA's management library, which knows every process on a GPU. It is loaded at the first call,
+ * so call it only if the user has asked for that, and without the lock. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { PROCESS_NAME_SIZE = 16, MOST_GPU_PROCESSES = 128 };
+
+struct gpu_process {
+    int pid;
+    char name[PROCESS_NAME_SIZE]; /* empty if it is unknown */
+    size_t bytes;
+};
+
+struct gpu_processes {
+    size_t count;
+    struct gpu_process list[MOST_GPU_PROCESSES];
+};
+
+/* Those that compute on the device, with this one. Returns false if NVML is absent or can't say. */
+bool nvml_processes(int device, struct gpu_processes *processes);

@@ -1,0 +1,52 @@
+/* A libnvidia-ml.so.1 whose every GPU has the same processes. */
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SUCCESS, UNINITIALIZED, NOT_FOUND = 6, INSUFFICIENT_SIZE };
+
+struct process_info {
+    unsigned pid;
+    unsigned long long bytes;
+    unsigned gpu_instance, compute_instance;
+};
+
+static int users;
+
+int nvmlInit_v2(void)
+{
+    users++;
+    return SUCCESS;
+}
+
+int nvmlShutdown(void)
+{
+    return users-- > 0 ? SUCCESS : UNINITIALIZED;
+}
+
+int nvmlDeviceGetHandleByUUID(const char *uuid, void **device)
+{
+    int length = 0;
+    sscanf(uuid, "GPU-%*8[0-9a-f]-%*4[0-9a-f]-%*4[0-9a-f]-%*4[0-9a-f]-%*12[0-9a-f]%n", &length);
+    *device = &users;
+    return users == 0 ? UNINITIALIZED : length == 40 && uuid[length] == '\0' ? SUCCESS : NOT_FOUND;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(void *device, unsigned *count,
+                                            struct process_info *list)
+{
+    const struct process_info all[] = {{.pid = 1, .bytes = 1ULL << 30},
+                                       {.pid = (unsigned)getpid(), .bytes = 1ULL << 29},
+                                       {.pid = 2, .bytes = 3ULL << 30}};
+    if (device != &users || *count < 3)
+        return INSUFFICIENT_SIZE;
+    memcpy(list, all, sizeof all);
+    *count = 3;
+    return SUCCESS;
+}
+
+int nvmlSystemGetProcessName(unsigned pid, char *name, unsigned size)
+{
+    snprintf(name, size, "/opt/bin/trainer");
+    return pid == 2 ? SUCCESS : NOT_FOUND;
+}
