@@ -49,14 +49,17 @@ static void growing_buffer()
         return Row::time_steps(400, step);
     };
     row.microseconds = grow();
+    // Any sooner, the second pass would be a loop that repeats the sizes of the first.
+    std::this_thread::sleep_for(std::chrono::milliseconds(1500));
     Row::watch(grow);
 }
 
 void crowded()
 {
-    pair_on_a_nearly_full_card();
-    pair_beside_live_frames();
+    // It comes first, since what cupool keeps goes by the peak of the process.
     growing_buffer();
+    pair_beside_live_frames();
+    pair_on_a_nearly_full_card();
 }
 
 // Makes the call about once a millisecond, and returns the longest that it took.

@@ -36,6 +36,8 @@ SETUPS = {
         r"cupool: .*: its memory is not for both the host and the GPU\n"
     ),
     "a_pool_allocates_on_its_own_device": Setup(env={"SIM_DEVICES": "2"}, simulated="sim"),
+    # On a large card, one block takes a whole batch to release.
+    "a_pool_that_is_used_only_on_streams_evicts": Setup(env={"SIM_MEMORY_MIB": "143000"}),
     "a_pools_idle_memory_counts_as_free": Setup((PRELOADED,)),
     "a_preloaded_program_reads_its_figures_and_trims": Setup((PRELOADED,)),
     "an_old_driver_is_named_as_the_cause": Setup(simulated="sim_old"),

@@ -244,9 +244,15 @@ void account_unbook(struct account *account, size_t bytes, size_t rounding)
     account->booked_rounding -= rounding;
 }
 
-void account_set_earned(struct account *account, size_t bytes)
+void account_note_costly_eviction(struct account *account, size_t size, uint64_t cost, uint64_t now)
 {
-    account->earned = bytes;
+    /* The time at which the misses so far will have been a hundredth of the run. */
+    uint64_t amortized_at = larger(account->misses_amortized_at, now) + 100 * cost;
+    /* A burst of 20 ms, as when a program begins a new phase, earns nothing. */
+    uint64_t latest = now + 2 * SECOND;
+    account->misses_amortized_at = smaller(amortized_at, latest);
+    if (amortized_at > latest)
+        account->earned = account->stats.reserved_bytes + size;
 }
 
 void account_note_reuse(struct account *account, uint64_t now)

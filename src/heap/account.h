@@ -37,12 +37,13 @@ struct account {
     size_t limit, cache_limit, defer_limit, slack, headroom, initial_size;
     size_t limit_slack; /* the slack as a share of the limit */
 
-    /* Whether its idle memory has to earn its place. If so, what it had reserved when a miss last
+    /* Whether its idle memory has to earn its place. If so, what it had reserved when misses last
      * showed that to be too little, and when a large block was last asked for again. Nothing lowers
-     * `earned` but another such miss: what stays unused under it decays. */
+     * `earned` but more such misses: what stays unused under it decays. */
     bool needs_evidence;
     size_t earned;
     uint64_t reused_at;
+    uint64_t misses_amortized_at; /* see account_note_costly_eviction() */
 
     bool is_wanted_elsewhere; /* a neighbour has just run out of memory */
 
@@ -109,7 +110,11 @@ size_t account_fragmentation(const struct chunk *chunk);
 void account_book(struct account *account, size_t bytes, size_t rounding);
 void account_unbook(struct account *account, size_t bytes, size_t rounding);
 
-void account_set_earned(struct account *account, size_t bytes);
+/* For a miss of `size` bytes and about `cost` nanoseconds that an evicted block would have served.
+ * Once such misses take a hundredth of the program's time, the account earns room for this one. */
+void account_note_costly_eviction(struct account *account, size_t size, uint64_t cost,
+                                  uint64_t now);
+
 void account_note_reuse(struct account *account, uint64_t now);
 void account_set_wanted_elsewhere(struct account *account, bool wanted);
 

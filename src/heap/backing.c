@@ -50,7 +50,7 @@ void backing_finish_releases_unlocking(const struct pool *pool)
     account_lock_after_driver(pool->account, began);
 }
 
-uint64_t backing_release_time(const struct block *block)
+static uint64_t release_time(const struct pool *pool, size_t size)
 {
     /* Measured on an H100. */
     static const struct {
@@ -58,10 +58,19 @@ uint64_t backing_release_time(const struct block *block)
     } costs[] = {[LOCATION_DEVICE] = {60 * MICROSECOND, MICROSECOND / 2},
                  [LOCATION_HOST] = {200 * MICROSECOND, 112 * MICROSECOND},
                  [LOCATION_EITHER] = {100 * MICROSECOND, 9 * MICROSECOND}};
+    enum location location = pool->account->location;
+    return costs[location].fixed + size / MIB * costs[location].per_mib;
+}
+
+uint64_t backing_release_time(const struct block *block)
+{
     bool unmaps_nothing = block->chunk && block->chunk->held > 1;
-    enum location location = block->pool->account->location;
-    return unmaps_nothing ? 5 * MICROSECOND
-                          : costs[location].fixed + block->size / MIB * costs[location].per_mib;
+    return unmaps_nothing ? 20 * MICROSECOND : release_time(block->pool, block->size);
+}
+
+uint64_t backing_miss_time(const struct pool *pool, size_t size)
+{
+    return 3 * release_time(pool, size);
 }
 
 void backing_forget(struct backed_memory memory)

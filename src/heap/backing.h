@@ -27,6 +27,9 @@ void backing_finish_releases_unlocking(const struct pool *pool);
  * that the same calls always release the same blocks. */
 uint64_t backing_release_time(const struct block *block);
 
+/* The same for getting a block and releasing it again, which is what a hit saves. */
+uint64_t backing_miss_time(const struct pool *pool, size_t size);
+
 /* For memory that the driver has taken away. */
 void backing_forget(struct backed_memory memory);
 

@@ -5,6 +5,7 @@
 #include "gpu/neighbours.h"
 #include "heap/backing.h"
 #include "heap/budget.h"
+#include "heap/clock.h"
 #include "heap/headroom.h"
 #include "heap/reclaim.h"
 #include "heap/slabs.h"
@@ -115,8 +116,10 @@ static bool evict_ahead_unlocking(const struct pool *pool, size_t requested, siz
     struct batch batch = {0};
     if (budget_overshoot(pool->account, requested, size) == MISS_NONE)
         return true;
-    /* A resource may never get a free that waits, and may have no hooks to hold launches back. */
+    /* A resource may never get a free that waits, and may have no hooks to hold launches back. So
+     * its misses release as much as they take, or growing blocks would outrun the batches. */
     if (!pool->policy.serves_program) {
+        batch.bytes_owed = size;
         if (!reclaim_begin_beside_work_unlocking(&batch, pool))
             return false;
         evict_batch_unlocking(pool, &batch, requested, size);
@@ -156,7 +159,8 @@ static size_t choose_size_unlocking(struct pool *pool, size_t exact, struct miss
     }
     /* Eviction takes stale blocks first, so what is left was all in use, and still too little. */
     if (miss->is_proven && miss->reason == MISS_LIMIT)
-        account_set_earned(account, account->stats.reserved_bytes + rounded);
+        account_note_costly_eviction(account, rounded, backing_miss_time(pool, rounded),
+                                     clock_now());
     miss->gpu_was_busy = !evict_ahead_unlocking(pool, exact, rounded);
     return rounded;
 }

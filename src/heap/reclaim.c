@@ -98,6 +98,8 @@ struct eviction reclaim_due(const struct pool *pool)
 
 void reclaim_leave_ghost(const struct block *block, enum miss_reason reason)
 {
+    if (block->pool->policy.serves_program && !options_pool_kind(block->pool->policy.kind))
+        return;
     /* Had it been meant to stay, it would have been rounded up. */
     ghosts_add(&block->pool->ghosts, cache_size_class(block->size),
                block->single_use ? MISS_ALTERED : reason);
@@ -134,9 +136,10 @@ bool reclaim_in_batch_unlocking(struct batch *batch, struct eviction eviction)
     if (!eviction.block)
         return false;
     uint64_t time = batch->time + backing_release_time(eviction.block);
-    if (batch->time > 0 && time > LONGEST_BATCH)
+    if (batch->time > 0 && batch->bytes_owed == 0 && time > LONGEST_BATCH)
         return false;
     batch->time = time;
+    batch->bytes_owed = excess(batch->bytes_owed, eviction.block->size);
     release_unlocking(eviction.block, eviction.reason, batch->is_beside_work);
     return true;
 }

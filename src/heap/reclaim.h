@@ -40,6 +40,7 @@ void reclaim_leave_ghost(const struct block *block, enum miss_reason reason);
  * zeros. */
 struct batch {
     uint64_t time;
+    size_t bytes_owed; /* these go however long they take */
     bool is_beside_work;
 };
 

@@ -88,6 +88,22 @@ static void a_growing_buffer_leaves_nothing_behind(enum kind kind)
     assert_in_range(misses(), 1, 200);
 }
 
+static void misses_that_cost_little_earn_no_room(enum kind kind)
+{
+    use_device(0);
+    for (int round = 0; round < 12; round++) {
+        warm(kind, 100 * MIB);
+        warm(kind, 210 * MIB);
+        assert_in_range(reserved(kind), 0, 300 * MIB);
+        sleep_for(100 * MILLISECOND);
+    }
+    for (int round = 0; round < 100; round++) {
+        warm(kind, 100 * MIB);
+        warm(kind, 210 * MIB);
+    }
+    assert_in_range(reserved(kind), 310 * MIB, 350 * MIB);
+}
+
 static void a_block_in_use_stays_on_a_nearly_full_card(enum kind kind)
 {
     use_device(0);
@@ -142,6 +158,7 @@ int main(void)
         FOR_KIND(a_decay_that_the_user_sets_needs_none, DEVICE),
         FOR_KIND(a_cache_limit_that_the_user_sets_needs_none, DEVICE),
         FOR_KIND(a_growing_buffer_leaves_nothing_behind, DEVICE),
+        FOR_KIND(misses_that_cost_little_earn_no_room, DEVICE),
         FOR_KIND(a_block_in_use_stays_on_a_nearly_full_card, DEVICE),
         FOR_KIND(a_free_gives_back_only_a_batch, DEVICE),
         FOR_KIND(a_cache_limit_holds_however_many_blocks_are_idle, DEVICE),

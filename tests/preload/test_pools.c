@@ -71,8 +71,8 @@ static void a_cycle_of_five_large_sizes_hits(enum kind kind)
 {
     start_with("SIM_MEMORY_MIB", "49152");
     size_t before = 0;
-    for (int round = 0; round < 10; round++) {
-        before = round == 3 ? misses() : before;
+    for (int round = 0; round < 20; round++) {
+        before = round == 10 ? misses() : before;
         for (size_t size = 100 * MIB; size <= 900 * MIB; size += 200 * MIB)
             warm(kind, size);
     }
