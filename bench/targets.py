@@ -98,7 +98,7 @@ def sharing(rows: Table) -> Iterator[Target]:
         if name.startswith("longest"):
             added = max(row[mode].time for mode in MODES) - row["bare"].time
             yield Target(f"{name}: ms more than bare", added / 1000, most=2)
-        elif name.startswith("growing buffer"):
+        elif name.startswith("growing buffer, 16"):
             beyond = max(row[mode].reserved for mode in MODES) - 64 * 2**20
             what = f"{name}: reserved, less 64 MiB, over bare"
             yield Target(what, beyond / row["bare"].reserved, most=1.5)

@@ -71,6 +71,7 @@ static void change_list(struct block *block, enum block_state from, enum block_s
     } else if (from == BLOCK_PENDING) {
         DL_DELETE(lists->pending, block);
         lists->pending_bytes -= block->size;
+        lists->pending_count--;
         lists->pending_in_chunks -= block_shares_chunk(block);
         if (block->reuse.event)
             stream_event_drop(&pool->stream_events, block->reuse.event);
@@ -83,6 +84,7 @@ static void change_list(struct block *block, enum block_state from, enum block_s
     } else if (to == BLOCK_PENDING) {
         DL_APPEND(lists->pending, block);
         lists->pending_bytes += block->size;
+        lists->pending_count++;
         lists->pending_in_chunks += block_shares_chunk(block);
     } else if (is_among_others(to)) {
         DL_APPEND(lists->others, block);

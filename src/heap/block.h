@@ -55,7 +55,7 @@ struct block {
 struct block_lists {
     struct block *others;
     struct block *pending; /* oldest first, and so in the order of their fences */
-    size_t pending_bytes;
+    size_t pending_bytes, pending_count;
     size_t pending_in_chunks; /* blocks that share a chunk */
     struct cache idle;
 };

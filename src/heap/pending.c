@@ -13,6 +13,9 @@
  * has later work to do. */
 enum { EVENTS_IN_A_FULL_LIST = 16 };
 
+/* One call may have to make them all idle, which for this many takes under a millisecond. */
+enum { MOST_PENDING_BLOCKS = 8192 };
+
 /* How many frees should share a poll between launches, if the memory for that is cheap. */
 enum { FREES_FOR_A_POLL = 16 };
 
@@ -109,17 +112,25 @@ void pending_poll_context_unlocking(struct context *context)
         poll_fences_unlocking(pool);
 }
 
+static bool is_over_limit(const struct pool *pool, size_t size, size_t limit)
+{
+    return excess(pool->blocks.pending_bytes, size) > limit ||
+           (pool->blocks.pending_count > MOST_PENDING_BLOCKS &&
+            pool->account->defer_limit == AUTOMATIC);
+}
+
 void pending_throttle_unlocking(struct pool *pool, size_t size)
 {
     ASSERT(pool->blocks.pending);
     size_t limit = larger(limit_beside(pool->account, size), limit_below_peak(pool->account));
     pool->pace.frees_since_poll++;
-    pool->pace.unfenced_bytes += size;
+    /* A small block counts as its share of a full list. */
+    pool->pace.unfenced_bytes += larger(size, limit / MOST_PENDING_BLOCKS);
     if (pool->pace.unfenced_bytes > limit / EVENTS_IN_A_FULL_LIST) {
         pool->pace.unfenced_bytes = 0;
         advance_unlocking(pool, fences_record, pool->blocks.pending->prev);
     }
-    while (excess(pool->blocks.pending_bytes, size) > limit &&
+    while (is_over_limit(pool, size, limit) &&
            advance_unlocking(pool, fences_wait, pool->blocks.pending))
         continue;
 }

@@ -86,14 +86,17 @@ static void count_pool(struct recount *recount, const struct pool *pool)
     }
 
     size_t pending_bytes = 0;
+    size_t pending_count = 0;
     size_t pending_in_chunks = 0;
     DL_FOREACH (lists->pending, block) {
         ASSERT(block->state == BLOCK_PENDING && block->reuse.fence != 0);
         ASSERT(!block->next || block->reuse.fence <= block->next->reuse.fence);
         pending_bytes += block->size;
+        pending_count++;
         pending_in_chunks += block_shares_chunk(block);
         count_block(recount, pool, block);
     }
+    ASSERT(pending_count == lists->pending_count);
     ASSERT(pending_bytes == lists->pending_bytes && pending_in_chunks == lists->pending_in_chunks);
 
     size_t idle_bytes = 0;

@@ -57,6 +57,20 @@ static void the_limit_holds_with_more_frees_than_events(enum kind kind)
     }
 }
 
+static void only_so_many_small_blocks_wait(enum kind kind)
+{
+    start_deferred("auto");
+    static CUdeviceptr blocks[20000];
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        blocks[i] = allocate(kind, 512);
+    CUstream stream = new_stream();
+    int done = 0;
+    for (int submitted = 1; submitted <= (int)LENGTH(blocks); submitted++) {
+        MUST(cuLaunchHostFunc(stream, count_step, &done) || try_free(kind, blocks[submitted - 1]));
+        assert_in_range(submitted - done, submitted < 8192 ? submitted : 7000, 8192);
+    }
+}
+
 static void many_frees_share_an_event(enum kind kind)
 {
     start_deferred("auto");
@@ -287,6 +301,7 @@ int main(void)
         FOR_EVERY_KIND(a_block_is_reused_only_once_the_work_is_done),
         FOR_EVERY_KIND(past_the_limit_a_free_waits_for_the_oldest_alone),
         FOR_KIND(the_limit_holds_with_more_frees_than_events, DEVICE),
+        FOR_KIND(only_so_many_small_blocks_wait, DEVICE),
         FOR_EVERY_KIND(many_frees_share_an_event),
         FOR_KIND(between_launches_too_frees_share_an_event, DEVICE),
         FOR_KIND(both_operands_of_an_expression_may_wait, DEVICE),
