@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -128,13 +129,21 @@ def compare(row):
     return verdict, allocations, hits, f"{row.name}\n  bare: {bare}\n  cupool: {pooled}\n"
 
 
+def compare_and_tell(row):
+    """The table takes minutes, and a run that is stopped should show how far it got."""
+    began = time.monotonic()
+    outcome = compare(row)
+    print(f"{row.name}: {outcome[0]} ({time.monotonic() - began:.0f} s)", file=sys.stderr)
+    return outcome
+
+
 def main():
     if not harness.has_gpu():
         print("skipped: no GPU")
         return SKIPPED
     rows = [row for row in ROWS if all(word.lower() in row.name.lower() for word in sys.argv[1:])]
     with ThreadPoolExecutor(6) as executor:
-        outcomes = list(executor.map(compare, rows))
+        outcomes = list(executor.map(compare_and_tell, rows))
     print("".join(outcome[3] for outcome in outcomes), end="")
     print(f"| {'software':40} | {'results':20} | allocations |   hits |")
     print(f"|{'-' * 42}|{'-' * 22}|------------:|-------:|")
