@@ -69,7 +69,7 @@ void misses()
     });
     from_cold("first allocation, 40 MiB", [] { return first_allocations(40 * MIB, 100); });
     // Each is more than a size class above the last, so each is a miss.
-    from_cold("sizes that never repeat, 1 MiB to 4 GiB", [] {
+    from_cold("rising sizes, 1 MiB to 4 GiB", [] {
         auto step = [size = MIB]() mutable { Block block(size += size / 7); };
         return Row::time_steps(62, step);
     });

@@ -91,8 +91,24 @@ class Failures(harness.TestCase):
         env = {"CUPOOL_OOM_MESSAGE": "on", "CUPOOL_STATS": "off", "CUPOOL_NEIGHBOURS": "off"}
         self.assertRegex(
             harness.run(planted("failure_beside", 4), env=env).err,
-            rf"Other programs, .* take {SIZE}; CUPOOL_NVML=on names the programs\. No",
+            rf"Other programs, .* take {SIZE}; CUPOOL_NVML=on names any such programs\. No",
         )
+
+    def test_it_makes_do_with_an_nvml_that_knows_less(self):
+        if harness.DRIVER == "gpu":
+            self.skipTest("needs the simulated NVML")
+        env = {"CUPOOL_OOM_MESSAGE": "on", "CUPOOL_STATS": "off", "CUPOOL_NVML": "on"}
+        for flaw, text in (
+            ("FAKE_NVML_NO_BYTES", "Your other processes there hold: planted"),
+            ("FAKE_NVML_HOST_PIDS", "Processes there, perhaps with this one, hold: trainer"),
+        ):
+            self.assertIn(text, harness.run(planted("failure_beside"), env=env | {flaw: "1"}).err)
+
+    def test_the_drivers_gaps_between_its_own_blocks_are_not_blamed_on_others(self):
+        if harness.DRIVER == "gpu":
+            self.skipTest("needs a small card")
+        env = {"CUPOOL_OOM_MESSAGE": "on", "CUPOOL_STATS": "off", "SIM_MEMORY_MIB": "1024"}
+        self.assertRegex(harness.run(planted("fill_with_gaps"), env=env).err, r"GiB\. No cupool")
 
     def test_it_can_be_switched_off(self):
         self.assertEqual(self.message(DEVICE, 0, CUPOOL_OOM_MESSAGE="off"), "")

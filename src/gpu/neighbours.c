@@ -80,6 +80,8 @@ static const struct device *device_of(const struct plea *plea)
 /* A program that waits for room by trying again and again must not keep the others from pooling. */
 static bool could_be_enough(const struct plea *plea)
 {
+    if (plea->context && plea->size > plea->context->device->memory)
+        return false;
     size_t free_before = plea->context ? driver_free_memory(plea->context->handle) : 0;
     struct answers answers = ask_all(device_of(plea), false);
     if (answers.silent > 0 || answers.idle_bytes == 0 || !plea->context)

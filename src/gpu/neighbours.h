@@ -26,5 +26,5 @@ bool neighbours_plead(struct plea *plea);
  */
 size_t neighbours_idle_bytes(const struct device *device);
 
-/* Each with the bytes that it has reserved. */
+/* Each with the bytes that it holds. */
 void neighbours_list(const struct device *device, struct gpu_processes *neighbours);

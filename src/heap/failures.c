@@ -2,10 +2,11 @@
 
 #include "driver/context.h"
 #include "driver/memory.h"
-#include "gpu/neighbours.h"
+#include "gpu/holders.h"
 #include "heap/counters.h"
 #include "heap/heap.h"
 #include "heap/reclaim.h"
+#include "heap/sharing.h"
 #include "heap/thread_cache.h"
 #include "options/active.h"
 #include "os/cell.h"
@@ -18,8 +19,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #define FIRST_PAUSE (10 * SECOND)
 #define QUIET_TIME (60 * SECOND)
@@ -90,7 +89,7 @@ static bool is_time_to_explain(const struct failure *failure)
 }
 
 struct phrase {
-    char text[512];
+    char text[256];
 };
 
 static struct phrase cause_of(const struct failure *failure)
@@ -122,72 +121,28 @@ static struct phrase room_left(const struct failure *failure, size_t free_bytes)
     return phrase;
 }
 
-/* Lists every kind that draws on the same memory, and sums up their bytes. */
-static struct phrase live_beside(const struct failure *failure, size_t *bytes)
+/* Lists every kind that draws on the same memory. */
+static struct phrase live_beside(const struct failure *failure)
 {
-    *bytes = 0;
     struct phrase phrase = {"nothing"};
     size_t length = 0;
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         const struct stats *stats = counters_of(kind, failure->device);
         if (stats && stats->device == failure->stats->device && stats->live_count > 0 &&
-            length < sizeof phrase.text) {
-            *bytes += stats->live_bytes;
+            length < sizeof phrase.text)
             length += (size_t)snprintf(
                 phrase.text + length, sizeof phrase.text - length, "%s%s in %zu %s block%s",
                 length > 0 ? " and " : "", bytes_text(stats->live_bytes).text,
                 (size_t)stats->live_count, kind_name(kind), stats->live_count == 1 ? "" : "s");
-        }
     }
-    return phrase;
-}
-
-static int by_falling_bytes(const void *a, const void *b)
-{
-    size_t first = ((const struct gpu_process *)a)->bytes;
-    size_t second = ((const struct gpu_process *)b)->bytes;
-    return (first < second) - (first > second);
-}
-
-/* Names the other processes that hold the most of a device. `others_bytes` is what is in use there
- * beyond this one's live blocks. Call it without the lock. */
-static struct phrase others_on(const struct device *device, size_t others_bytes)
-{
-    struct gpu_processes others;
-    bool are_all = active_options->nvml && nvml_processes(device->ordinal, &others);
-    if (!are_all)
-        neighbours_list(device, &others);
-    qsort(others.list, others.count, sizeof *others.list, by_falling_bytes);
-
-    struct phrase phrase = {""};
-    size_t length = 0;
-    for (size_t i = 0, named = 0; i < others.count && others.list[i].bytes > 0; i++) {
-        const struct gpu_process *other = &others.list[i];
-        others_bytes = excess(others_bytes, other->bytes);
-        if ((are_all && other->pid == getpid()) || named == 4)
-            continue;
-        const char *lead =
-            are_all ? " Other processes there hold:" : " Your other processes there hold:";
-        length +=
-            (size_t)snprintf(phrase.text + length, sizeof phrase.text - length, "%s %s (pid %d) %s",
-                             named++ == 0 ? lead : ",", other->name[0] ? other->name : "unknown",
-                             other->pid, bytes_text(other->bytes).text);
-    }
-    length += (size_t)snprintf(phrase.text + length, 2, "%s", length > 0 ? "." : "");
-    if (!are_all && others_bytes > device->memory / 10)
-        snprintf(phrase.text + length, sizeof phrase.text - length,
-                 " Other programs, or memory that cupool doesn't count, take %s; %s.",
-                 bytes_text(others_bytes).text,
-                 active_options->nvml ? "NVML can't name them"
-                                      : "CUPOOL_NVML=on names the programs");
     return phrase;
 }
 
 static void explain_unlocking(const struct failure *failure, struct pace pace_before)
 {
     thread_caches_flush();
-    size_t live_bytes;
-    struct phrase live = live_beside(failure, &live_bytes);
+    struct phrase live = live_beside(failure);
+    size_t own_bytes = failure->device ? sharing_held_bytes(failure->device) : 0;
     struct phrase since = {""};
     if (pace.unexplained > 0)
         snprintf(since.text, sizeof since.text, " Failures since the last message: %zu.",
@@ -196,9 +151,9 @@ static void explain_unlocking(const struct failure *failure, struct pace pace_be
     uint64_t recovered_at = failure->stats->cumulative_bytes + failure->size;
     lock_release();
     size_t free_bytes = free_memory_of(failure);
-    size_t others_bytes = excess(excess(failure->memory, free_bytes), live_bytes);
-    struct phrase others =
-        failure->device ? others_on(failure->device, others_bytes) : (struct phrase){""};
+    struct holders_text others = {""};
+    if (failure->device)
+        others = holders_describe(failure->device, excess(failure->memory, free_bytes), own_bytes);
     struct message_line line;
     message_format(
         &line,

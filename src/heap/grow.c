@@ -113,13 +113,12 @@ static void evict_batch_unlocking(const struct pool *pool, struct batch *batch, 
  * bytes don't pass their limit even for a moment. Returns false if it would have had to wait. */
 static bool evict_ahead_unlocking(const struct pool *pool, size_t requested, size_t size)
 {
-    struct batch batch = {0};
     if (budget_overshoot(pool->account, requested, size) == MISS_NONE)
         return true;
     /* A resource may never get a free that waits, and may have no hooks to hold launches back. So
      * its misses release as much as they take, or growing blocks would outrun the batches. */
     if (!pool->policy.serves_program) {
-        batch.bytes_owed = size;
+        struct batch batch = {.bytes_owed = size};
         if (!reclaim_begin_beside_work_unlocking(&batch, pool))
             return false;
         evict_batch_unlocking(pool, &batch, requested, size);
@@ -128,7 +127,7 @@ static bool evict_ahead_unlocking(const struct pool *pool, size_t requested, siz
     }
     if (!launches_hold_if_idle_unlocking(pool->context, pool->policy.host_access, 0))
         return false;
-    evict_batch_unlocking(pool, &batch, requested, size);
+    evict_batch_unlocking(pool, &(struct batch){0}, requested, size);
     launches_resume();
     return true;
 }

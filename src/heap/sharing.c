@@ -36,15 +36,15 @@ size_t sharing_idle_bytes(const struct device *device)
     return bytes;
 }
 
-static size_t reserved_bytes(const struct device *device)
+size_t sharing_held_bytes(const struct device *device)
 {
     const struct account *shared = account_shared(KIND_DEVICE, device);
     const struct stats *async = async_pool_stats(device);
     size_t bytes =
-        (shared ? shared->stats.reserved_bytes : 0) + (async ? async->reserved_bytes : 0);
+        (shared ? shared->bytes.held_footprint : 0) + (async ? async->reserved_bytes : 0);
     FOR_EACH_POOL (pool, NULL)
         if (draws_on(pool, device) && !pool->policy.serves_program)
-            bytes += pool->account->stats.reserved_bytes;
+            bytes += pool->account->bytes.held_footprint;
     return bytes;
 }
 
@@ -97,7 +97,7 @@ uint64_t sharing_answer_unlocking(release_due *release_unlocking)
         size_t idle = question.is_for_memory ? give_unlocking(device, release_unlocking)
                                              : count_unlocking(device);
         seat_answer(seat, question.number,
-                    (struct answer){reserved_bytes(device), idle, captures_active()});
+                    (struct answer){sharing_held_bytes(device), idle, captures_active()});
     }
     if (resume_at != 0 && read_clock(CLOCK_MONOTONIC) >= resume_at) {
         resume_at = 0;

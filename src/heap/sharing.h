@@ -7,6 +7,9 @@
  * have to be flushed first. */
 size_t sharing_idle_bytes(const struct device *device);
 
+/* What the card loses to those pools and to the stream-ordered one, live or idle. */
+size_t sharing_held_bytes(const struct device *device);
+
 /* Lets the neighbours know of this process, which has to answer from then on. */
 void sharing_join(const struct device *device);
 

@@ -285,6 +285,6 @@ const struct option_row option_table[] = {
     OPTION("OOM_MESSAGE", oom_message, "on", on_or_off,
            "Whether an allocation that runs out of memory is explained on stderr."),
     OPTION("NVML", nvml, "off", on_or_off,
-           "Whether that message may load NVML, to name every process on the GPU."),
+           "Whether that message may load NVML, to name the other processes on the GPU."),
     {0},
 };

@@ -1,5 +1,7 @@
 /* A libnvidia-ml.so.1 whose every GPU has the same processes. */
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -35,9 +37,12 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, void **device)
 int nvmlDeviceGetComputeRunningProcesses_v3(void *device, unsigned *count,
                                             struct process_info *list)
 {
-    const struct process_info all[] = {{.pid = 1, .bytes = 1ULL << 30},
-                                       {.pid = (unsigned)getpid(), .bytes = 1ULL << 29},
-                                       {.pid = 2, .bytes = 3ULL << 30}};
+    unsigned own_pid = getenv("FAKE_NVML_HOST_PIDS") ? 3 : (unsigned)getpid();
+    struct process_info all[] = {{.pid = 1, .bytes = 1ULL << 30},
+                                 {.pid = own_pid, .bytes = 1ULL << 29},
+                                 {.pid = 2, .bytes = 3ULL << 30}};
+    for (int i = 0; i < 3 && getenv("FAKE_NVML_NO_BYTES"); i++)
+        all[i].bytes = ULLONG_MAX;
     if (device != &users || *count < 3)
         return INSUFFICIENT_SIZE;
     memcpy(list, all, sizeof all);

@@ -123,6 +123,13 @@ static void failure_then(void)
     }
 }
 
+/* Each block takes a whole chunk, of which it uses half. */
+static void fill_with_gaps(void)
+{
+    while (cuMemAlloc(&(CUdeviceptr){0}, MIB + 4096) == CUDA_SUCCESS)
+        continue;
+}
+
 /* [PARTS]: holds 6 MiB, or one of so many parts of the card, while a second process asks for too
  * much. */
 static void failure_beside(void)
@@ -283,6 +290,7 @@ int main(int count, char **arguments)
                     {"probe_then_fill", probe_then_fill},
                     {"failure_then", failure_then},
                     {"failure_beside", failure_beside},
+                    {"fill_with_gaps", fill_with_gaps},
                     {"misses", misses},
                     {"pairs", pairs},
                     {"paths", paths},
