@@ -127,13 +127,12 @@ size_t neighbours_idle_bytes(const struct device *device)
 
 void neighbours_list(const struct device *device, struct gpu_processes *neighbours)
 {
-    _Static_assert((int)SEAT_NAME_SIZE <= PROCESS_NAME_SIZE, "a name must fit");
     neighbours->count = 0;
     ask_all(device, false);
     for (const struct seat *seat = NULL;
          neighbours->count < MOST_GPU_PROCESSES && (seat = board_next_neighbour(seat));) {
         struct gpu_process found = {.pid = seat->pid, .bytes = seat->reserved_bytes};
-        for (size_t i = 0; i < SEAT_NAME_SIZE - 1; i++)
+        for (size_t i = 0; i < smaller(SEAT_NAME_SIZE, sizeof found.name) - 1; i++)
             found.name[i] = seat->name[i];
         if (is_on(seat, device))
             neighbours->list[neighbours->count++] = found;

@@ -26,6 +26,16 @@ int shmget(key_t key, size_t size, int flags)
     return has_no_shared_memory ? -1 : real(private_key, size, flags);
 }
 
+static _Thread_local unsigned sleeps;
+
+/* So does this, which shows whether a call has waited for a neighbour. */
+int nanosleep(const struct timespec *time, struct timespec *left)
+{
+    sleeps++;
+    int (*real)(const struct timespec *, struct timespec *) = dlsym(RTLD_NEXT, "nanosleep");
+    return real(time, left);
+}
+
 static int board(void)
 {
     return shmget(private_key, 0, 0);
@@ -190,10 +200,13 @@ static void a_neighbour_on_another_gpu_is_left_alone(enum kind kind)
 
 static void a_stopped_neighbour_is_given_up_on_and_comes_back(enum kind kind)
 {
-    (void)kind;
     prepare();
     pid_t neighbour = start_beside_neighbour(NULL);
     MUST(kill(neighbour, SIGSTOP) || waitpid(neighbour, NULL, WUNTRACED) != neighbour);
+    sleeps = 0;
+    assert_int_equal(try_allocate(kind, 2 * total_memory(), &(CUdeviceptr){0}),
+                     CUDA_ERROR_OUT_OF_MEMORY);
+    assert_int_equal(sleeps, 0);
     assert_goes_on_alone();
     MUST(kill(neighbour, SIGCONT));
     ASSERT_SOON(gets_most());
