@@ -64,13 +64,18 @@ size_t driver_device_memory(int device)
     return REAL(cuDeviceTotalMem_v2)(&total, device) == CUDA_SUCCESS ? total : 0;
 }
 
+bool driver_device_uuid(int device, CUuuid *uuid)
+{
+    return HAS(cuDeviceGetUuid_v2) && REAL(cuDeviceGetUuid_v2)(uuid, device) == CUDA_SUCCESS;
+}
+
 uint64_t driver_device_identity(int device)
 {
     union {
         CUuuid uuid;
         uint64_t halves[2];
     } id;
-    if (!HAS(cuDeviceGetUuid_v2) || REAL(cuDeviceGetUuid_v2)(&id.uuid, device) != CUDA_SUCCESS)
+    if (!driver_device_uuid(device, &id.uuid))
         return 0;
     return id.halves[0] ^ id.halves[1];
 }

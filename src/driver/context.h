@@ -31,6 +31,9 @@ bool driver_current_is_green(void);
 int driver_device_count(void);
 size_t driver_device_memory(int device);
 
+/* Returns false if the driver won't say. */
+bool driver_device_uuid(int device, CUuuid *uuid);
+
 /* The same number for one GPU, or one MIG instance, in every process; 0 if the driver won't say. */
 uint64_t driver_device_identity(int device);
 

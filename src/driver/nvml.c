@@ -1,6 +1,6 @@
 #include "driver/nvml.h"
 
-#include "driver/entries.h"
+#include "driver/context.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -39,7 +39,7 @@ static bool load(struct nvml *nvml)
 static bool find_device(const struct nvml *nvml, int ordinal, void **device)
 {
     CUuuid uuid;
-    if (!HAS(cuDeviceGetUuid_v2) || REAL(cuDeviceGetUuid_v2)(&uuid, ordinal) != CUDA_SUCCESS)
+    if (!driver_device_uuid(ordinal, &uuid))
         return false;
     char text[48] = "GPU";
     for (size_t i = 0; i < sizeof uuid.bytes; i++) {

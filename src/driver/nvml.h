@@ -5,7 +5,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { PROCESS_NAME_SIZE = 16, MOST_GPU_PROCESSES = 128 };
+enum { PROCESS_NAME_SIZE = 16 };
+
+/* More on one GPU is unheard of, and lists of them are on the program's stack. */
+enum { MOST_GPU_PROCESSES = 128 };
 
 struct gpu_process {
     int pid;

@@ -162,7 +162,7 @@ struct question_to_seat seat_take_question(struct seat *seat)
 
 void seat_answer(struct seat *seat, unsigned number, struct answer answer)
 {
-    seat->reserved_bytes = answer.reserved_bytes;
+    seat->held_bytes = answer.held_bytes;
     seat->idle_bytes = answer.idle_bytes;
     seat->is_capturing = answer.is_capturing;
     seat->answered = number;

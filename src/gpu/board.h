@@ -24,7 +24,7 @@ struct seat {
     atomic_uint asked, answered;
     atomic_uint is_asked_for_memory;
     atomic_uint is_capturing;
-    _Atomic uint64_t reserved_bytes, idle_bytes;
+    _Atomic uint64_t held_bytes, idle_bytes;
     _Atomic char name[SEAT_NAME_SIZE];
 };
 
@@ -46,7 +46,7 @@ struct question_to_seat {
 };
 
 struct answer {
-    size_t reserved_bytes, idle_bytes;
+    size_t held_bytes, idle_bytes;
     bool is_capturing; /* and so it can give nothing back until that ends */
 };
 

@@ -34,15 +34,13 @@ static bool is_on(const struct seat *seat, const struct device *device)
 static struct answers ask_all(const struct device *device, bool for_memory)
 {
     ASSERT(lock_none_is_held());
-    /* More on one GPU is unheard of, and this runs on the program's stack. */
-    enum { MOST_ASKED = 128 };
     struct {
         struct seat *seat;
         unsigned number;
-    } asked[MOST_ASKED];
+    } asked[MOST_GPU_PROCESSES];
     struct answers answers = {0};
     for (struct seat *seat = NULL;
-         answers.asked < MOST_ASKED && (seat = board_next_neighbour(seat));) {
+         answers.asked < MOST_GPU_PROCESSES && (seat = board_next_neighbour(seat));) {
         if (is_on(seat, device)) {
             asked[answers.asked].seat = seat;
             asked[answers.asked++].number = seat_ask(seat, for_memory);
@@ -131,7 +129,7 @@ void neighbours_list(const struct device *device, struct gpu_processes *neighbou
     ask_all(device, false);
     for (const struct seat *seat = NULL;
          neighbours->count < MOST_GPU_PROCESSES && (seat = board_next_neighbour(seat));) {
-        struct gpu_process found = {.pid = seat->pid, .bytes = seat->reserved_bytes};
+        struct gpu_process found = {.pid = seat->pid, .bytes = seat->held_bytes};
         for (size_t i = 0; i < smaller(SEAT_NAME_SIZE, sizeof found.name) - 1; i++)
             found.name[i] = seat->name[i];
         if (is_on(seat, device))

@@ -53,6 +53,16 @@ static inline void ask_for_no_evidence(void)
     setenv("CUPOOL_DECAY", "10s", 1);
 }
 
+/* Has `count` blocks live at once, and then frees them in the same order. */
+static inline void warm_many(enum kind kind, size_t count, size_t size)
+{
+    CUdeviceptr blocks[count];
+    for (size_t i = 0; i < count; i++)
+        blocks[i] = allocate(kind, size);
+    for (size_t i = 0; i < count; i++)
+        MUST(try_free(kind, blocks[i]));
+}
+
 static inline size_t misses(void)
 {
     return sim_usage().allocations;

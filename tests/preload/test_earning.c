@@ -23,11 +23,7 @@ static void a_large_block_stays_only_once_it_is_asked_for_again(enum kind kind)
 static void a_framework_that_empties_its_cache_leaves_only_the_allowance(enum kind kind)
 {
     use_device(0);
-    CUdeviceptr blocks[100];
-    for (size_t i = 0; i < LENGTH(blocks); i++)
-        blocks[i] = allocate(kind, 20 * MIB);
-    for (size_t i = 0; i < LENGTH(blocks); i++)
-        MUST(try_free(kind, blocks[i]));
+    warm_many(kind, 100, 20 * MIB);
     assert_int_equal(reserved(kind), 60 * MIB);
 }
 
@@ -120,11 +116,7 @@ static void a_free_gives_back_only_a_batch(enum kind kind)
     /* With no scavenger, only the frees release anything. */
     setenv("CUPOOL_HEADROOM", "0", 1);
     start_with("CUPOOL_DECAY", "never");
-    static CUdeviceptr blocks[1500];
-    for (size_t i = 0; i < LENGTH(blocks); i++)
-        blocks[i] = allocate(kind, 2 * MIB);
-    for (size_t i = 0; i < LENGTH(blocks); i++)
-        MUST(try_free(kind, blocks[i]));
+    warm_many(kind, 1500, 2 * MIB);
     CUdeviceptr large = allocate(kind, 3 * GIB);
     size_t in_miss = sim_usage().frees;
     MUST(try_free(kind, large));
@@ -135,12 +127,8 @@ static void a_free_gives_back_only_a_batch(enum kind kind)
 static void a_cache_limit_holds_however_many_blocks_are_idle(enum kind kind)
 {
     start_with("CUPOOL_CACHE_LIMIT", "1G");
-    static CUdeviceptr blocks[500];
     CUdeviceptr large = allocate(kind, 512 * MIB);
-    for (size_t i = 0; i < LENGTH(blocks); i++)
-        blocks[i] = allocate(kind, 2 * MIB);
-    for (size_t i = 0; i < LENGTH(blocks); i++)
-        MUST(try_free(kind, blocks[i]));
+    warm_many(kind, 500, 2 * MIB);
     MUST(try_free(kind, large));
     assert_in_range(reserved(kind), 1, GIB);
     assert_in_range(sim_usage().frees, 1, 34);

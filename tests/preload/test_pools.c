@@ -138,11 +138,7 @@ static void on_an_idle_gpu_a_miss_makes_room_first(enum kind kind)
 static void the_cache_limit_caps_idle_bytes(enum kind kind)
 {
     start_with("CUPOOL_CACHE_LIMIT", "20M");
-    CUdeviceptr blocks[8];
-    for (size_t i = 0; i < LENGTH(blocks); i++)
-        blocks[i] = allocate(kind, 8 * MIB);
-    for (size_t i = 0; i < LENGTH(blocks); i++)
-        MUST(try_free(kind, blocks[i]));
+    warm_many(kind, 8, 8 * MIB);
     assert_int_equal(reserved(kind), 16 * MIB);
 }
 
@@ -192,11 +188,7 @@ static void pooling_resumes_after_a_capture(enum kind kind)
 static void small_pinned_blocks_share_a_slab(enum kind kind)
 {
     use_device(0);
-    CUdeviceptr blocks[512];
-    for (size_t i = 0; i < LENGTH(blocks); i++)
-        blocks[i] = allocate(kind, 4096);
-    for (size_t i = 0; i < LENGTH(blocks); i++)
-        MUST(try_free(kind, blocks[i]));
+    warm_many(kind, 512, 4096);
     allocate(kind, 2 * MIB);
     assert_int_equal(misses(), 1);
 }
