@@ -133,6 +133,10 @@ if(TARGET cupool_kernels)
   endif()
 endif()
 
+foreach(area python external charges inner long_traces)
+  add_subdirectory(${area})
+endforeach()
+
 if(CUPOOL_REPORTS)
   add_api_program(fuzz_report programs/fuzz_report.c)
   target_link_libraries(fuzz_report cupool_analysis)

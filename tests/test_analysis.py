@@ -159,7 +159,7 @@ class Figures(traces.TestCase):
 
     def test_what_a_later_release_adds_is_skipped(self):
         trace = Trace().record(31, "a definition").event(99, "an event")
-        trace.allocate(trace.pool(kind=9), 1, MIB).event(32, trace.pool(), 2, KIB, 0, 77, "more")
+        trace.allocate(trace.pool(kind=63), 1, MIB).event(32, trace.pool(), 2, KIB, 0, 77, "more")
         text = self.report(trace.end())
         self.assertEqual(
             rows(text, "At the peak of device 0: 1.0 KiB after 3.0 ms"),

@@ -8,7 +8,7 @@
 
 struct stats *counters_of(enum kind kind, const struct device *device)
 {
-    if (kind_is_async(kind)) {
+    if (kind_is_external(kind)) {
         struct async_counts *counts = async_counts_of(kind, device);
         return counts ? &counts->stats : NULL;
     }
@@ -44,7 +44,8 @@ static bool is_used(const struct stats *stats)
 static void copy_if_used(enum kind kind, const struct device *device, struct stats *list,
                          size_t capacity, size_t *count)
 {
-    const struct account *account = kind_is_async(kind) ? NULL : account_find_shared(kind, device);
+    const struct account *account =
+        kind_is_external(kind) ? NULL : account_find_shared(kind, device);
     const struct async_counts *counts = async_counts_find(kind, device);
     const struct stats *stats = account ? &account->stats : counts ? &counts->stats : NULL;
     if (is_used(stats) && *count < capacity)

@@ -197,7 +197,7 @@ void heap_note_failure(enum kind kind, size_t size, CUresult error)
     const struct stack *stack = stacks_current();
     lock_take();
     const struct device *device = counters_current_device_unlocking(kind);
-    const struct account *account = kind_is_async(kind) ? NULL : account_shared(kind, device);
+    const struct account *account = kind_is_external(kind) ? NULL : account_shared(kind, device);
     struct failure failure = {.size = size,
                               .device = device,
                               .stats = counters_of(kind, device),

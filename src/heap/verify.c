@@ -147,7 +147,7 @@ static void verify_accounts(void)
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         FOR_EACH_DEVICE (device) {
             const struct account *account =
-                kind_is_async(kind) ? NULL : account_shared(kind, device);
+                kind_is_external(kind) ? NULL : account_shared(kind, device);
             if (account)
                 verify_account(account);
         }

@@ -50,12 +50,13 @@ static bool parse_set(const char *text, const char *const *spellings, unsigned c
 
 static bool parse_kinds(const char *text, void *field)
 {
-    const char *names[KIND_COUNT];
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+    enum { COUNT = KIND_ARRAY + 1 };
+    const char *names[COUNT];
+    for (enum kind kind = 0; kind <= KIND_ARRAY; kind++)
         names[kind] = kind_name(kind);
     /* These are only ever counted, so no word names them here. */
     names[KIND_ASYNC_PINNED] = names[KIND_ASYNC_MANAGED] = "";
-    return parse_set(text, names, KIND_COUNT, field);
+    return parse_set(text, names, COUNT, field);
 }
 
 static bool parse_reuse(const char *text, void *field)

@@ -5,7 +5,8 @@
 const char *kind_name(enum kind kind)
 {
     static const char *const names[KIND_COUNT] = {
-        "device", "pinned", "managed", "async", "async_pinned", "async_managed", "array"};
+        "device", "pinned", "managed",    "async",    "async_pinned", "async_managed",
+        "array",  "vmm",    "vmm_pinned", "imported", "graph",        "registered"};
     return names[kind];
 }
 
@@ -15,7 +16,9 @@ enum location kind_location(enum kind kind)
         [KIND_DEVICE] = LOCATION_DEVICE,     [KIND_PINNED] = LOCATION_HOST,
         [KIND_MANAGED] = LOCATION_EITHER,    [KIND_ASYNC] = LOCATION_DEVICE,
         [KIND_ASYNC_PINNED] = LOCATION_HOST, [KIND_ASYNC_MANAGED] = LOCATION_EITHER,
-        [KIND_ARRAY] = LOCATION_DEVICE};
+        [KIND_ARRAY] = LOCATION_DEVICE,      [KIND_VMM] = LOCATION_DEVICE,
+        [KIND_VMM_PINNED] = LOCATION_HOST,   [KIND_IMPORTED] = LOCATION_DEVICE,
+        [KIND_GRAPH] = LOCATION_DEVICE,      [KIND_REGISTERED] = LOCATION_HOST};
     return locations[kind];
 }
 
@@ -24,9 +27,14 @@ bool kind_is_async(enum kind kind)
     return kind >= KIND_ASYNC && kind <= KIND_ASYNC_MANAGED;
 }
 
+bool kind_is_external(enum kind kind)
+{
+    return kind_is_async(kind) || kind > KIND_ARRAY;
+}
+
 bool kind_has_reserved_bytes(enum kind kind)
 {
-    return kind == KIND_ASYNC || !kind_is_async(kind);
+    return kind == KIND_ASYNC || !kind_is_external(kind);
 }
 
 bool kinds_share_a_free(enum kind one, enum kind other)

@@ -14,6 +14,14 @@ enum kind {
     KIND_ASYNC_PINNED,
     KIND_ASYNC_MANAGED,
     KIND_ARRAY,
+    /* From cuMemCreate, on a device and on the host; and such memory of another process. */
+    KIND_VMM,
+    KIND_VMM_PINNED,
+    KIND_IMPORTED,
+    /* What the driver holds for the allocation nodes of graphs. */
+    KIND_GRAPH,
+    /* The program's own pages, pinned by cuMemHostRegister. */
+    KIND_REGISTERED,
     KIND_COUNT
 };
 
@@ -69,8 +77,10 @@ enum location kind_location(enum kind kind);
 const char *bypass_name(enum bypass reason);
 const char *miss_reason_name(enum miss_reason reason);
 
-/* Whether the driver serves the kind, and cupool only counts it. */
 bool kind_is_async(enum kind kind);
+
+/* Whether the driver serves the kind, and cupool only counts it. */
+bool kind_is_external(enum kind kind);
 
 /* Of the driver's stream-ordered pools, cupool reads only each device's default one. */
 bool kind_has_reserved_bytes(enum kind kind);

@@ -11,7 +11,14 @@ struct known_pool {
     uint64_t number;
 };
 
+struct known_name {
+    UT_hash_handle hh;
+    uint64_t number;
+    char text[];
+};
+
 static struct known_pool *pools;
+static struct known_name *names;
 
 /* By the address of the record: a stack's number, and 1 + the unloads when a module was defined. */
 static struct address_map stack_numbers, module_definitions;
@@ -32,6 +39,27 @@ static void define_module(const struct loaded_module *module)
     trace_text(module->build_id, module->build_id_size);
     trace_text(module->path, strlen(module->path));
     trace_finish();
+}
+
+uint64_t trace_name(const char *text)
+{
+    static uint64_t last_number;
+    if (!text)
+        return 0;
+    unsigned length = (unsigned)strnlen(text, TRACE_TEXT_LIMIT);
+    struct known_name *known;
+    HASH_FIND(hh, names, text, length, known);
+    if (known)
+        return known->number;
+    known = calloc(1, sizeof *known + length);
+    if (!known)
+        return 0;
+    memcpy(known->text, text, length);
+    HASH_ADD_KEYPTR(hh, names, known->text, length, known);
+    trace_begin(RECORD_NAME);
+    trace_text(text, length);
+    trace_finish();
+    return known->number = ++last_number;
 }
 
 uint64_t trace_stack(const struct stack *stack)
@@ -57,17 +85,19 @@ uint64_t trace_pool(const struct traced_pool *pool)
     struct known_pool *known;
     LL_FOREACH (pools, known)
         if (known->pool.context == pool->context && known->pool.kind == pool->kind &&
-            known->pool.flags == pool->flags && known->pool.device == pool->device)
+            known->pool.flags == pool->flags && known->pool.device == pool->device &&
+            known->pool.name == pool->name)
             return known->number;
 
     trace_begin(RECORD_POOL);
-    trace_number(pool->kind);
+    trace_number(pool->name ? TRACE_KIND_INNER : pool->kind);
     trace_number(pool->device == NO_DEVICE ? 0 : (uint64_t)pool->device + 1);
     trace_number(pool->flags);
     trace_number(pool->context);
     trace_number(pool->memory);
     trace_number((uint64_t)pool->contexts_device);
     trace_number(pool->contexts_memory);
+    trace_number(pool->name);
     trace_finish();
     last_number++;
     known = malloc(sizeof *known);

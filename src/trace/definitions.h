@@ -1,5 +1,5 @@
-/* The numbers by which events name stacks and pools. Each is defined in the trace at its first use.
- * The caller does the locking. */
+/* The numbers by which events refer to stacks, pools and names. Each is defined in the trace at its
+ * first use. The caller does the locking. */
 #pragma once
 
 #include "stats/stats.h"
@@ -7,6 +7,9 @@
 
 /* 0 for NULL. */
 uint64_t trace_stack(const struct stack *stack);
+
+/* Equal texts get one number. 0 for NULL, or if the host is out of memory. */
+uint64_t trace_name(const char *text);
 
 struct traced_pool {
     enum kind kind;
@@ -18,6 +21,9 @@ struct traced_pool {
     uint64_t context;
     int contexts_device;
     size_t contexts_memory;
+
+    /* 0, or the trace_name() of a pool inside the program. Then `kind` is ignored. */
+    uint64_t name;
 };
 
 uint64_t trace_pool(const struct traced_pool *pool);

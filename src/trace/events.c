@@ -22,6 +22,11 @@ static uint64_t own_thread(void)
     return id ? id : (id = (uint64_t)syscall(SYS_gettid));
 }
 
+static uint64_t device_field(int device)
+{
+    return device == NO_DEVICE ? 0 : (uint64_t)device + 1;
+}
+
 void trace_start(const struct options *options, const struct process *process)
 {
     lock_take();
@@ -119,13 +124,43 @@ void trace_export(struct traced_block block, const struct stack *stack, enum exp
 void trace_flush(enum flush_cause cause, int device)
 {
     if (tracing)
-        EVENT(RECORD_FLUSH, cause, device == NO_DEVICE ? 0 : (uint64_t)device + 1);
+        EVENT(RECORD_FLUSH, cause, device_field(device));
 }
 
 void trace_fork(void)
 {
     if (tracing)
         trace_event(RECORD_FORK, own_thread(), NULL, 0);
+}
+
+void trace_mapping(struct traced_block block, uintptr_t address)
+{
+    if (tracing)
+        EVENT(RECORD_MAPPING, trace_pool(block.pool), block.address, address, block.size);
+}
+
+void trace_charge(int device, size_t bytes, enum charge_cause cause, const struct stack *stack)
+{
+    if (tracing)
+        EVENT(RECORD_CHARGE, device_field(device), bytes, cause, trace_stack(stack));
+}
+
+void trace_blind_spot(enum blind_spot spot, const char *detail)
+{
+    if (tracing)
+        EVENT(RECORD_BLIND_SPOT, spot, trace_name(detail));
+}
+
+void trace_mark(const char *name, uint64_t number)
+{
+    if (tracing)
+        EVENT(RECORD_MARK, trace_name(name), number);
+}
+
+void trace_call_failure(int device, const char *function, const struct stack *stack)
+{
+    if (tracing)
+        EVENT(RECORD_CALL_FAILURE, device_field(device), trace_name(function), trace_stack(stack));
 }
 
 void trace_finding(const struct finding *finding)

@@ -51,6 +51,21 @@ void trace_flush(enum flush_cause cause, int device);
 
 void trace_fork(void);
 
+/* Says where the program can now reach a live block whose address in the trace is only a number. */
+void trace_mapping(struct traced_block block, uintptr_t address);
+
+/* What NVML charges to the process on a device. `stack` is that of the call which was the cause. */
+void trace_charge(int device, size_t bytes, enum charge_cause cause, const struct stack *stack);
+
+/* Says that something is missing from the trace. `detail` may be NULL. */
+void trace_blind_spot(enum blind_spot spot, const char *detail);
+
+/* The program has reached a point with this name, for the `number`th time. */
+void trace_mark(const char *name, uint64_t number);
+
+/* A driver function that is no allocation has run out of memory. `device` may be NO_DEVICE. */
+void trace_call_failure(int device, const char *function, const struct stack *stack);
+
 /* A bug that CUPOOL_CHECK has found. */
 struct finding {
     enum bug bug;

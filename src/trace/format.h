@@ -16,6 +16,9 @@ enum record_type {
     RECORD_MODULE,
     RECORD_STACK,
     RECORD_POOL,
+    RECORD_NAME,
+    RECORD_STORED_FILE,
+    RECORD_STORED_LINE,
 
     /* From here on, a record is an event, and begins with a time and a thread. */
     RECORD_ALLOCATE = 32,
@@ -28,7 +31,18 @@ enum record_type {
     RECORD_FORK,
     RECORD_FINDING,
     RECORD_END,
+    RECORD_MAPPING,
+    RECORD_CHARGE,
+    RECORD_BLIND_SPOT,
+    RECORD_MARK,
+    RECORD_CALL_FAILURE,
+    RECORD_BATCH,
+    RECORD_CHURN,
+    RECORD_HIGHEST,
 };
+
+/* Beside the values of enum kind: blocks that a pool inside the program has reported. */
+enum { TRACE_KIND_INNER = 64 };
 
 enum outcome {
     OUTCOME_HIT,
@@ -37,7 +51,7 @@ enum outcome {
     OUTCOME_DISABLED,
     OUTCOME_CAPTURE,
     OUTCOME_CONTEXT,
-    OUTCOME_ASYNC,
+    OUTCOME_EXTERNAL,
 };
 
 enum free_kind { FREE_KIND_PLAIN, FREE_KIND_ON_STREAM, FREE_KIND_NOT_REUSABLE };
@@ -47,6 +61,10 @@ enum export_reason { EXPORT_IDENTIFIED, EXPORT_ALTERED };
 enum flush_cause { FLUSH_OUT_OF_MEMORY, FLUSH_TRIM, FLUSH_QUERY, FLUSH_DUE };
 
 enum bug { BUG_OVERRUN, BUG_WRITE_AFTER_FREE, BUG_DOUBLE_FREE };
+
+enum charge_cause { CHARGE_ROUTINE, CHARGE_CONTEXT, CHARGE_SLOW_CALL };
+
+enum blind_spot { BLIND_NO_NVML, BLIND_NOT_LISTED, BLIND_PYTHON, BLIND_POOL };
 
 enum ending { ENDING_EXIT, ENDING_LIMIT };
 

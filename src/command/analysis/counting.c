@@ -95,7 +95,7 @@ static bool count_allocation(struct profile *profile, struct address_map *blocks
     record_level(memory, event->time);
 
     memory->hits += event->detail == OUTCOME_HIT;
-    if (event->detail != OUTCOME_HIT && event->detail < OUTCOME_ASYNC) {
+    if (event->detail != OUTCOME_HIT && event->detail < OUTCOME_EXTERNAL) {
         tally->misses++;
         marks_add(&profile->marks[MARK_MISS], event);
     }

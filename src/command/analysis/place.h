@@ -1,6 +1,6 @@
 #pragma once
 
-#include "command/analysis/symbols.h"
+#include "command/analysis/stack.h"
 
 #include <jansson.h>
 

@@ -19,6 +19,7 @@ void profile_clear(struct profile *profile)
     free(profile->settings);
     free(profile->memories);
     free(profile->stacks);
+    free(profile->names);
     free(profile->pools);
     free(profile->file);
     free(profile->host);

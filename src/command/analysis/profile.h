@@ -6,7 +6,7 @@
 #pragma once
 
 #include "command/analysis/marks.h"
-#include "command/analysis/symbols.h"
+#include "command/analysis/stack.h"
 #include "command/analysis/timeline.h"
 #include "stats/fields.h"
 
@@ -70,6 +70,8 @@ struct profile {
     size_t pool_count;
     struct stack *stacks; /* by number, from the unknown stack 0 */
     size_t stack_count;
+    const char **names; /* by number, from the empty name 0; the symbols own the texts */
+    size_t name_count;
     struct dictionary memory_index, contexts, tallies, findings;
     struct marks marks[MARK_COUNT];
 };

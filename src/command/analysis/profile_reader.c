@@ -2,7 +2,9 @@
 
 #include "command/analysis/address_space.h"
 #include "command/analysis/counting.h"
+#include "command/analysis/stack.h"
 #include "command/analysis/storage.h"
+#include "command/analysis/stored_names.h"
 #include "command/analysis/text.h"
 #include "options/options.h"
 
@@ -61,22 +63,6 @@ static void define_module(const struct profile *profile, struct address_space *s
         space, (struct mapping){{low, low + record->module.size}, record->module.bias, module});
 }
 
-static void define_stack(struct profile *profile, const struct address_space *space,
-                         struct symbols *symbols, const struct trace_record *record)
-{
-    struct stack stack = {0};
-    for (size_t i = 0; i < record->stack.count; i++) {
-        uint64_t address = record->stack.frames[i];
-        /* Look up the byte before the return address: a call that never returns can be a module's
-         * last instruction. */
-        const struct mapping *mapping = address_space_find(space, address - 1);
-        APPEND(stack.calls, stack.count,
-               mapping ? symbols_call(symbols, mapping->module, address - mapping->bias)
-                       : symbols_call(symbols, NULL, address));
-    }
-    APPEND(profile->stacks, profile->stack_count, stack);
-}
-
 static struct memory *memory_of(struct profile *profile, enum kind kind, int device)
 {
     struct memory *memory =
@@ -114,6 +100,7 @@ cupool_status profile_read(struct profile *profile, FILE *file, const char *path
 {
     *profile = (struct profile){.file = text_printable(path, strlen(path))};
     APPEND(profile->stacks, profile->stack_count, (struct stack){0});
+    APPEND(profile->names, profile->name_count, "");
     struct reader *reader;
     cupool_status status = reader_open(file, path, &reader);
     if (status != CUPOOL_OK)
@@ -130,7 +117,13 @@ cupool_status profile_read(struct profile *profile, FILE *file, const char *path
         else if (record.type == RECORD_MODULE)
             define_module(profile, &space, symbols, &record);
         else if (record.type == RECORD_STACK)
-            define_stack(profile, &space, symbols, &record);
+            APPEND(profile->stacks, profile->stack_count,
+                   stack_of_record(&record, profile->names, &space, symbols));
+        else if (record.type == RECORD_NAME)
+            APPEND(profile->names, profile->name_count,
+                   dictionary_keep(&symbols->texts, printable(record.name)));
+        else if (record.type == RECORD_STORED_FILE || record.type == RECORD_STORED_LINE)
+            stored_names_read(symbols, &record);
         else if (record.type == RECORD_POOL)
             define_pool(profile, &record);
         else if (!counting_apply(profile, &blocks, record.type, &record.event))

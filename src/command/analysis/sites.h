@@ -1,7 +1,7 @@
 /* A stack's site is its innermost frame that is the program's own. */
 #pragma once
 
-#include "command/analysis/symbols.h"
+#include "command/analysis/stack.h"
 
 /* Equal sites have equal addresses. */
 struct site {

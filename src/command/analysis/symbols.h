@@ -38,12 +38,6 @@ struct call {
     size_t frame_count;
 };
 
-struct stack {
-    struct call **calls;
-    size_t count;
-    const struct site *site; /* NULL until sites_find has been called */
-};
-
 /* Zeroed, it is ready. */
 struct symbols {
     const char *sysroot;

@@ -18,10 +18,11 @@ struct reader {
     enum trace_state state;
     int read_error;
     bool has_process;
-    uint64_t time, record_count, pool_count, stack_count;
+    uint64_t time, record_count, pool_count, stack_count, name_count;
     uint64_t record_offset, buffer_offset;
     size_t next, end;
     uint64_t frames[TRACE_FRAME_LIMIT];
+    struct trace_python_frame python_frames[TRACE_FRAME_LIMIT];
     unsigned char buffer[BUFFER_SIZE];
 };
 
@@ -85,6 +86,38 @@ static uint64_t take_stack(const struct reader *reader, struct cursor *cursor)
     return take_at_most(cursor, reader->stack_count, "a stack is not defined");
 }
 
+static uint64_t take_name(const struct reader *reader, struct cursor *cursor)
+{
+    return take_at_most(cursor, reader->name_count, "a name is not defined");
+}
+
+/* For the fields that not every release has written. */
+static bool has_more(const struct cursor *cursor)
+{
+    return cursor->next < cursor->end;
+}
+
+static void take_stack_definition(struct reader *reader, struct cursor *cursor,
+                                  struct trace_record *record)
+{
+    record->stack.count = take_at_most(cursor, TRACE_FRAME_LIMIT, "a stack is too deep");
+    record->stack.frames = reader->frames;
+    for (size_t i = 0; i < record->stack.count; i++)
+        reader->frames[i] = take_number(cursor);
+    record->stack.thread_name = has_more(cursor) ? take_name(reader, cursor) : 0;
+    record->stack.python_count =
+        has_more(cursor) ? take_at_most(cursor, TRACE_FRAME_LIMIT, "a stack is too deep") : 0;
+    record->stack.python_frames = reader->python_frames;
+    for (size_t i = 0; i < record->stack.python_count; i++) {
+        struct trace_python_frame *frame = &reader->python_frames[i];
+        frame->function = take_name(reader, cursor);
+        frame->file = take_name(reader, cursor);
+        frame->line = take_number(cursor);
+        frame->is_entry = take_number(cursor) & 1;
+    }
+    reader->stack_count++;
+}
+
 /* Returns false for an unknown type. */
 static bool take_definition(struct reader *reader, struct cursor *cursor, uint64_t type,
                             struct trace_record *record)
@@ -110,11 +143,7 @@ static bool take_definition(struct reader *reader, struct cursor *cursor, uint64
         record->module.path = take_text(cursor);
         return true;
     case RECORD_STACK:
-        record->stack.count = take_at_most(cursor, TRACE_FRAME_LIMIT, "a stack is too deep");
-        record->stack.frames = reader->frames;
-        for (size_t i = 0; i < record->stack.count; i++)
-            reader->frames[i] = take_number(cursor);
-        reader->stack_count++;
+        take_stack_definition(reader, cursor, record);
         return true;
     case RECORD_POOL:
         record->pool.kind = take_number(cursor);
@@ -124,7 +153,23 @@ static bool take_definition(struct reader *reader, struct cursor *cursor, uint64
         record->pool.memory = take_number(cursor);
         record->pool.contexts_device = take_number(cursor);
         record->pool.contexts_memory = take_number(cursor);
+        record->pool.name = has_more(cursor) ? take_name(reader, cursor) : 0;
         reader->pool_count++;
+        return true;
+    case RECORD_NAME:
+        record->name = take_text(cursor);
+        reader->name_count++;
+        return true;
+    case RECORD_STORED_FILE:
+        record->stored_file.path = take_text(cursor);
+        record->stored_file.build_id = take_text(cursor);
+        record->stored_file.note = take_text(cursor);
+        return true;
+    case RECORD_STORED_LINE:
+        record->stored_line.offset = take_number(cursor);
+        record->stored_line.symbol = take_text(cursor);
+        record->stored_line.file = take_text(cursor);
+        record->stored_line.line = take_number(cursor);
         return true;
     default:
         return false;
@@ -176,10 +221,46 @@ static bool take_event(struct reader *reader, struct cursor *cursor, uint64_t ty
         return true;
     case RECORD_END:
         event->detail = take_number(cursor);
-        event->unchecked_blocks = cursor->next < cursor->end ? take_number(cursor) : 0;
+        event->unchecked_blocks = has_more(cursor) ? take_number(cursor) : 0;
+        return true;
+    case RECORD_MAPPING:
+        event->pool = take_pool(reader, cursor);
+        event->address = take_number(cursor);
+        event->mapped_at = take_number(cursor);
+        event->size = take_number(cursor);
+        return true;
+    case RECORD_CHARGE:
+        event->device = take_index(cursor);
+        event->size = take_number(cursor);
+        event->detail = take_number(cursor);
+        event->stack = take_stack(reader, cursor);
+        return true;
+    case RECORD_BLIND_SPOT:
+        event->detail = take_number(cursor);
+        event->name = take_name(reader, cursor);
+        return true;
+    case RECORD_MARK:
+        event->name = take_name(reader, cursor);
+        event->count = take_number(cursor);
+        return true;
+    case RECORD_CALL_FAILURE:
+        event->device = take_index(cursor);
+        event->name = take_name(reader, cursor);
+        event->stack = take_stack(reader, cursor);
+        return true;
+    case RECORD_CHURN:
+        event->pool = take_pool(reader, cursor);
+        event->stack = take_stack(reader, cursor);
+        event->count = take_number(cursor);
+        event->size = take_number(cursor);
+        event->misses = take_number(cursor);
+        return true;
+    case RECORD_HIGHEST:
+        event->pool = take_pool(reader, cursor);
+        event->size = take_number(cursor);
         return true;
     default:
-        return type == RECORD_FORK;
+        return type == RECORD_FORK || type == RECORD_BATCH;
     }
 }
 

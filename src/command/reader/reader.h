@@ -1,9 +1,9 @@
 /* Reads a trace from front to back, one record at a time, in constant memory. The file may be a
  * pipe. A long one shows its progress on a terminal, until the reader is closed.
  *
- * What comes out is well formed: the process is first, and every pool and stack that an event names
- * has been defined. Records of unknown types are skipped. A field that lists values, such as a kind
- * or an outcome, may hold one from a later release. */
+ * What comes out is well formed: the process is first, and every pool, stack and name that a record
+ * refers to has been defined. Records of unknown types are skipped. A field that lists values, such
+ * as a kind or an outcome, may hold one from a later release. */
 #pragma once
 
 #include "cupool/status.h"
@@ -16,6 +16,12 @@
 struct trace_text {
     const char *bytes;
     size_t length;
+};
+
+/* The function and the file are numbers of names. */
+struct trace_python_frame {
+    uint64_t function, file, line;
+    bool is_entry; /* native code called it, so it has a native frame of the interpreter's loop */
 };
 
 /* Texts and frames last until the next record is read. */
@@ -37,20 +43,32 @@ struct trace_record {
         struct {
             size_t count;
             const uint64_t *frames;
+            uint64_t thread_name;
+            size_t python_count;
+            const struct trace_python_frame *python_frames;
         } stack;
         struct {
-            uint64_t kind, flags, context, memory, contexts_device, contexts_memory;
-            int device; /* -1 for pinned memory */
+            uint64_t kind, flags, context, memory, contexts_device, contexts_memory, name;
+            int device; /* -1 for host memory */
         } pool;
+        struct trace_text name;
+        struct {
+            struct trace_text path, build_id, note;
+        } stored_file;
+        struct {
+            uint64_t offset, line;
+            struct trace_text symbol, file;
+        } stored_line;
 
         /* A field that the event's type doesn't have is 0. */
         struct trace_event {
             uint64_t time; /* since the start of the trace */
             uint64_t thread, pool, address, size, stack;
-            uint64_t detail; /* by type: outcome, kind of free, CUresult, reason, cause or bug */
+            uint64_t detail; /* by type: outcome, kind of free, CUresult, cause, bug or spot */
             uint64_t context, unchecked_blocks;
             uint64_t offset, free_stack, finder_stack;
-            int device; /* of a flush; -1 for all */
+            uint64_t name, count, misses, mapped_at;
+            int device; /* -1 for all, or for an unknown one */
         } event;
     };
 };
