@@ -41,6 +41,11 @@ void trace_stop(uint64_t unchecked_blocks)
     trace_close();
 }
 
+void trace_tick(void)
+{
+    ASSERT(lock_is_held());
+}
+
 static void write_free(struct unfinished_free *call)
 {
     if (!call->written)

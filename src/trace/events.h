@@ -20,6 +20,9 @@ void trace_start(const struct options *options, const struct process *process);
 
 void trace_stop(uint64_t unchecked_blocks);
 
+/* Writes what has waited in memory and is due. To be called about every 100 ms. */
+void trace_tick(void);
+
 void trace_allocation(struct traced_block block, const struct stack *stack, enum outcome outcome);
 void trace_free(struct traced_block block, const struct stack *stack, enum free_kind kind);
 
