@@ -50,7 +50,7 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *out, size_t size, CUmemoryPool poo
     pool = pool ? pool : &pools[sim_current()->device];
     uintptr_t address = 0;
     if (stream_named(stream)->capture != CU_STREAM_CAPTURE_STATUS_NONE) {
-        address = CHUNK;
+        address = graph_add_allocation(stream_named(stream)->graph, device_of(pool), size);
     } else if (size > 0) {
         trim(pool, excess(pool->used + pool->kept, size));
         TRY(card_allocate(KIND_ASYNC, (unsigned)(pool - pools), size, &address));

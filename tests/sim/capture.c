@@ -61,6 +61,7 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode)
     stream->capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
     stream->capture_mode = mode;
     stream->capturer = pthread_self();
+    stream->graph = graph_new_number();
     return CUDA_SUCCESS;
 }
 
@@ -77,7 +78,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
     stream = stream_named(stream);
     CUstreamCaptureStatus status = stream->capture;
     stream->capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    *graph = status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? malloc(1) : NULL;
+    *graph = status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? graph_numbered(stream->graph) : NULL;
     if (status == CU_STREAM_CAPTURE_STATUS_NONE)
         return CUDA_ERROR_ILLEGAL_STATE;
     return *graph ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
@@ -87,11 +88,5 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
 {
     ENTER(NEED_CONTEXT);
     *status = stream_named(stream)->capture;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuGraphDestroy(CUgraph graph)
-{
-    free(graph);
     return CUDA_SUCCESS;
 }

@@ -244,6 +244,7 @@ struct allocation *card_find(uintptr_t address, size_t size)
     struct mapping *mapping =
         address - space < space_size ? mapping_of_chunk[(address - space) / CHUNK] : NULL;
     struct allocation *allocation = mapping ? mapping->allocations : registered_find(address);
+    allocation = allocation ? allocation : vmm_find(address);
     while (allocation && address - allocation->address >= allocation->size)
         allocation = allocation->next;
     return allocation && size <= allocation->address + allocation->size - address ? allocation

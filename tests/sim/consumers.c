@@ -30,21 +30,6 @@ static CUresult let_go(struct holding *holding)
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
-                     const CUmemAllocationProp *properties, unsigned long long flags)
-{
-    REQUIRE(properties && flags == 0);
-    struct holding *holding;
-    TRY(hold(size, &holding));
-    *handle = (uintptr_t)holding;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
-{
-    return let_go((struct holding *)handle);
-}
-
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     /* cupool never unloads its own. */

@@ -18,12 +18,17 @@ struct sim_usage {
     size_t device_bytes, pinned_bytes, managed_bytes; /* now allocated, as requested */
     size_t registered_bytes, array_bytes;
     size_t synchronizations, events, barriers; /* of a whole context */
+    size_t graph_memory_queries;
 };
 
 struct sim_usage sim_usage(void);
 
 /* The stream that a managed block was last attached to. */
 void *sim_attached_stream(const void *block);
+
+/* Calls the function when this thread's next driver call has done its work, but has not returned:
+ * the moment at which another thread may be given what that call has freed. */
+void sim_before_next_return(void (*function)(void));
 
 /* Counting only calls made while their thread is exposed, makes the `nth` fail as out of memory. */
 void sim_fail_call(long nth);

@@ -9,6 +9,12 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static atomic_bool started, forked, shut_down;
 static atomic_long calls_until_failure;
 static _Thread_local bool thread_exposed, in_host_function, holds_lock;
+static _Thread_local void (*before_return)(void);
+
+void sim_before_next_return(void (*function)(void))
+{
+    before_return = function;
+}
 
 void sim_fail_call(long nth)
 {
@@ -52,10 +58,14 @@ struct guard sim_enter(enum need need)
 
 void sim_leave(struct guard *guard)
 {
-    (void)guard;
     if (holds_lock)
         pthread_mutex_unlock(&lock);
     holds_lock = false;
+    if (guard && before_return) {
+        void (*function)(void) = before_return;
+        before_return = NULL;
+        function();
+    }
 }
 
 void sim_wait(void)

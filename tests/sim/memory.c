@@ -54,7 +54,7 @@ static struct allocation *allocation_at(uintptr_t address, bool pinned)
 {
     struct allocation *allocation = card_find(address, 1);
     return allocation && allocation->address == address && !registered_find(address) &&
-                   (allocation->mapping->kind == KIND_PINNED) == pinned
+                   !vmm_find(address) && (allocation->mapping->kind == KIND_PINNED) == pinned
                ? allocation
                : NULL;
 }
@@ -89,7 +89,7 @@ static CUresult release(uintptr_t address, bool pinned)
 {
     ENTER(NEED_HEALTH);
     TRY(capture_forbid_unsafe_call());
-    if (address == 0)
+    if (address == 0 || (!pinned && graph_free(0, address)))
         return CUDA_SUCCESS;
     REQUIRE(allocation_at(address, pinned));
     TRY(wait_for_users(*allocation_at(address, pinned)->mapping));
@@ -111,11 +111,13 @@ CUresult cuMemFreeHost(void *pointer)
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
 {
     ENTER(NEED_CONTEXT);
+    bool captured = stream_named(stream)->capture != CU_STREAM_CAPTURE_STATUS_NONE;
+    if (graph_free(captured ? stream_named(stream)->graph : 0, address))
+        return CUDA_SUCCESS;
     struct allocation *allocation = allocation_at(address, false);
     REQUIRE(allocation);
     const struct mapping *mapping = allocation->mapping;
-    REQUIRE(mapping->kind == KIND_ASYNC ||
-            stream_named(stream)->capture == CU_STREAM_CAPTURE_STATUS_NONE);
+    REQUIRE(mapping->kind == KIND_ASYNC || !captured);
     if (mapping->kind == KIND_MANAGED)
         return CUDA_ERROR_NOT_SUPPORTED;
     /* Only a created pool frees late, so that tests of a default one can count at once. */

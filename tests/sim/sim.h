@@ -45,6 +45,7 @@ struct CUstream_st {
     CUstreamCaptureStatus capture;
     CUstreamCaptureMode capture_mode;
     pthread_t capturer;
+    uint64_t graph; /* the number of the one being captured */
 };
 
 struct CUctx_st {
@@ -149,6 +150,15 @@ void arrays_release_context(CUcontext context);
 /* async_pool.c */
 void pool_synchronized(int device);
 void pool_release(struct allocation *allocation);
+
+/* graph.c */
+uint64_t graph_new_number(void);
+CUgraph graph_numbered(uint64_t number);
+uintptr_t graph_add_allocation(uint64_t graph, int device, size_t size);
+bool graph_free(uint64_t graph, uintptr_t address); /* adds a node, or for graph 0 frees now */
+
+/* vmm.c */
+struct allocation *vmm_find(uintptr_t address);
 
 /* registered.c */
 struct allocation *registered_find(uintptr_t address);

@@ -13,5 +13,19 @@ CUresult prefetch(CUdeviceptr address, size_t size, CUdevice device,
 CUresult get_address_v1(const char *name, void **function, int version,
                         cuuint64_t flags) __asm__("cuGetProcAddress");
 
+/* CUgraphNodeParams, from CUDA 12.2, for the types of node that the tests add. */
+struct node_parameters {
+    CUgraphNodeType type;
+    int reserved[3];
+    union {
+        long long room[30];
+        CUDA_MEM_ALLOC_NODE_PARAMS allocation;
+    };
+};
+
+CUresult add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                  const void *edges, size_t count,
+                  struct node_parameters *parameters) __asm__("cuGraphAddNode_v2");
+
 /* CU_POINTER_ATTRIBUTE_MAPPING_SIZE: the size of what the driver has mapped around a pointer. */
 #define ATTRIBUTE_MAPPING_SIZE ((CUpointer_attribute)18)
