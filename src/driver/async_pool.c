@@ -28,9 +28,14 @@ static size_t read_bytes(CUmemoryPool pool, CUmemPool_attribute attribute)
     return bytes;
 }
 
+size_t driver_pool_reserved(CUmemoryPool pool)
+{
+    return read_bytes(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+}
+
 struct async_usage driver_pool_usage(CUmemoryPool pool)
 {
-    return (struct async_usage){read_bytes(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT),
+    return (struct async_usage){driver_pool_reserved(pool),
                                 read_bytes(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH),
                                 read_bytes(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT)};
 }
@@ -49,6 +54,16 @@ void driver_set_reuse(CUmemoryPool pool, CUmemPool_attribute policy, bool allowe
 void driver_trim_pool(CUmemoryPool pool, size_t bytes_to_keep)
 {
     RELAXED(REAL(cuMemPoolTrimTo)(pool, bytes_to_keep));
+}
+
+bool driver_graph_memory(int device, size_t *bytes)
+{
+    cuuint64_t reserved = 0;
+    CUresult result;
+    RELAXED(result = REAL(cuDeviceGetGraphMemAttribute)(
+                device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &reserved));
+    *bytes = reserved;
+    return result == CUDA_SUCCESS;
 }
 
 int driver_device_of(uintptr_t address)

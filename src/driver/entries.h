@@ -20,6 +20,7 @@
     ENTRY(cuDeviceGetAttribute, int *, CUdevice_attribute, CUdevice)                              \
     ENTRY(cuDeviceGetCount, int *)                                                                \
     ENTRY(cuDeviceGetDefaultMemPool, CUmemoryPool *, CUdevice)                                    \
+    ENTRY(cuDeviceGetGraphMemAttribute, CUdevice, CUgraphMem_attribute, void *)                   \
     ENTRY(cuDevicePrimaryCtxGetState, CUdevice, unsigned *, int *)                                \
     ENTRY(cuDevicePrimaryCtxRelease_v2, CUdevice)                                                 \
     ENTRY(cuDevicePrimaryCtxRetain, CUcontext *, CUdevice)                                        \
@@ -39,6 +40,8 @@
     ENTRY(cuMemFreeHost, void *)                                                                  \
     ENTRY(cuMemFree_v2, CUdeviceptr)                                                              \
     ENTRY(cuMemGetAddressRange_v2, CUdeviceptr *, size_t *, CUdeviceptr)                          \
+    ENTRY(cuMemGetAllocationPropertiesFromHandle, CUmemAllocationProp *,                          \
+          CUmemGenericAllocationHandle)                                                           \
     ENTRY(cuMemGetInfo_v2, size_t *, size_t *)                                                    \
     ENTRY(cuMemHostAlloc, void **, size_t, unsigned)                                              \
     ENTRY(cuMemHostRegister_v2, void *, size_t, unsigned)                                         \

@@ -1,6 +1,6 @@
 #include "heap/counters.h"
 
-#include "external/async_counts.h"
+#include "external/counts.h"
 #include "heap/context_lifecycle.h"
 #include "heap/heap.h"
 #include "heap/thread_cache.h"
@@ -9,7 +9,7 @@
 struct stats *counters_of(enum kind kind, const struct device *device)
 {
     if (kind_is_external(kind)) {
-        struct async_counts *counts = async_counts_of(kind, device);
+        struct external_counts *counts = external_counts_of(kind, device);
         return counts ? &counts->stats : NULL;
     }
     struct account *account = account_shared(kind, device);
@@ -46,7 +46,7 @@ static void copy_if_used(enum kind kind, const struct device *device, struct sta
 {
     const struct account *account =
         kind_is_external(kind) ? NULL : account_find_shared(kind, device);
-    const struct async_counts *counts = async_counts_find(kind, device);
+    const struct external_counts *counts = external_counts_find(kind, device);
     const struct stats *stats = account ? &account->stats : counts ? &counts->stats : NULL;
     if (is_used(stats) && *count < capacity)
         list[(*count)++] = *stats;

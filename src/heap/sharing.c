@@ -1,7 +1,7 @@
 #include "heap/sharing.h"
 
-#include "external/async_counts.h"
 #include "external/async_pool.h"
+#include "external/counts.h"
 #include "gpu/board.h"
 #include "gpu/captures.h"
 #include "heap/budget.h"
@@ -41,7 +41,7 @@ size_t sharing_idle_bytes(const struct device *device)
 size_t sharing_held_bytes(const struct device *device)
 {
     const struct account *shared = account_shared(KIND_DEVICE, device);
-    const struct async_counts *async = async_counts_find(KIND_ASYNC, device);
+    const struct external_counts *async = external_counts_find(KIND_ASYNC, device);
     const struct account *arrays = account_find_shared(KIND_ARRAY, device);
     size_t bytes = (shared ? shared->bytes.held_footprint : 0) +
                    (arrays ? arrays->bytes.held_footprint : 0) +

@@ -95,16 +95,15 @@ HOOK(cuMemPoolGetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, v
 
 HOOK(cuMemPoolCreate, (CUmemoryPool * out, const CUmemPoolProps *properties), (out, properties))
 {
-    CUresult result = WITH_IDLE_MEMORY(real(out, properties));
+    CUresult result = TIMED(WITH_IDLE_MEMORY(real(out, properties)));
     if (result == CUDA_SUCCESS)
-        async_settings_note_kind(*out,
-                                 async_kind_for(properties->allocType, &properties->location));
+        async_settings_note_created(*out, properties);
     return result;
 }
 
 HOOK(cuMemPoolDestroy, (CUmemoryPool pool), (pool))
 {
-    return driver_refuses_this_thread() ? real(pool) : async_settings_destroy(pool, real);
+    return driver_refuses_this_thread() ? real(pool) : TIMED(async_settings_destroy(pool, real));
 }
 
 typedef CUresult pool_query(CUmemoryPool *out, CUmemLocation *location, CUmemAllocationType type);

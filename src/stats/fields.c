@@ -21,6 +21,9 @@ const struct field fields[FIELD_COUNT] = {
     {"destroyed_count", "blocks destroyed by a reset", AT(destroyed_count), UNIT_COUNT, true},
     {"peak_reserved_bytes", "peak reserved", AT(peak_reserved_bytes), UNIT_BYTES, false},
     {"reserved_bytes", "reserved ", AT(reserved_bytes), UNIT_BYTES, false},
+    {"peak_created_reserved_bytes", "peak in created pools", AT(peak_created_reserved_bytes),
+     UNIT_BYTES, true},
+    {"created_reserved_bytes", "in created pools ", AT(created_reserved_bytes), UNIT_BYTES, true},
     {"driver_seconds", "time in the driver", AT(driver_time), UNIT_TIME, false},
 };
 
@@ -35,11 +38,26 @@ uint64_t field_value(const struct field *field, const struct stats *pool)
     return field->unit == UNIT_SHARE ? share_of(value, pool->allocations) : value;
 }
 
+static bool is_about_created_pools(const struct field *field)
+{
+    return field->offset == AT(created_reserved_bytes) ||
+           field->offset == AT(peak_created_reserved_bytes);
+}
+
 bool field_is_known(const struct field *field, enum kind kind)
 {
     if (field->offset == AT(reserved_bytes) || field->offset == AT(peak_reserved_bytes))
         return kind_has_reserved_bytes(kind);
-    return !kind_is_async(kind) || (field->offset != AT(hits) && field->unit != UNIT_TIME);
+    if (is_about_created_pools(field))
+        return kind == KIND_ASYNC;
+    if (field->offset == AT(hits))
+        return !kind_is_external(kind);
+    return field->unit != UNIT_TIME || !kind_is_async(kind);
+}
+
+bool field_is_optional(const struct field *field)
+{
+    return is_about_created_pools(field);
 }
 
 struct cell field_label(const struct field *field, const char *moment)

@@ -13,7 +13,7 @@
 
 #define WHOLE_SHARE 1000000
 
-enum { FIELD_COUNT = 14 };
+enum { FIELD_COUNT = 16 };
 
 enum unit { UNIT_COUNT, UNIT_BYTES, UNIT_TIME, UNIT_SHARE /* of the allocations */ };
 
@@ -29,6 +29,10 @@ extern const struct field fields[FIELD_COUNT];
 
 uint64_t field_value(const struct field *field, const struct stats *pool);
 bool field_is_known(const struct field *field, enum kind kind);
+
+/* Whether a report of an earlier release may lack it. */
+bool field_is_optional(const struct field *field);
+
 struct cell field_label(const struct field *field, const char *moment);
 struct cell field_text(uint64_t value, enum unit unit);
 

@@ -129,6 +129,12 @@ void stats_set_reserved(struct stats *stats, size_t bytes, size_t peak)
     stats->peak_reserved_bytes = larger(stats->peak_reserved_bytes, larger(bytes, peak));
 }
 
+void stats_set_created_reserved(struct stats *stats, size_t bytes)
+{
+    stats->created_reserved_bytes = bytes;
+    stats->peak_created_reserved_bytes = larger(stats->peak_created_reserved_bytes, bytes);
+}
+
 void stats_count_cached(struct stats *stats, uint64_t hits, uint64_t frees, uint64_t bytes)
 {
     stats->allocations += hits;

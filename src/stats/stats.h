@@ -67,6 +67,7 @@ struct stats {
     uint64_t live_count, live_bytes, peak_bytes, cumulative_bytes; /* as requested */
     uint64_t destroyed_count, destroyed_bytes; /* still live when their context went */
     uint64_t reserved_bytes, peak_reserved_bytes;
+    uint64_t created_reserved_bytes, peak_created_reserved_bytes; /* by pools of cuMemPoolCreate */
     uint64_t driver_time;
     uint64_t bypassed[BYPASS_COUNT];
     uint64_t misses[MISS_REASON_COUNT];
@@ -82,7 +83,8 @@ bool kind_is_async(enum kind kind);
 /* Whether the driver serves the kind, and cupool only counts it. */
 bool kind_is_external(enum kind kind);
 
-/* Of the driver's stream-ordered pools, cupool reads only each device's default one. */
+/* Of the driver's stream-ordered pools, cupool reads only those of device memory. The other
+ * external kinds hold nothing but their live blocks. */
 bool kind_has_reserved_bytes(enum kind kind);
 
 /* For the heap's kinds: cuMemFreeHost frees host memory, and cuMemFree the others. */
@@ -106,6 +108,7 @@ void stats_count_driver_time(struct stats *stats, uint64_t time);
 
 /* `peak` is a higher figure that has come and gone unseen, or 0. */
 void stats_set_reserved(struct stats *stats, size_t bytes, size_t peak);
+void stats_set_created_reserved(struct stats *stats, size_t bytes);
 
 /* Counts at once the calls that a thread cache has served, but not their live bytes. */
 void stats_count_cached(struct stats *stats, uint64_t hits, uint64_t frees, uint64_t bytes);

@@ -60,7 +60,8 @@ static cupool_status take_pool(struct json_report *report, const json_t *object,
     /* Shares are not read, since they are computed from the counts. */
     for (const struct field *field = fields; status == CUPOOL_OK && field < fields + FIELD_COUNT;
          field++)
-        if (field->unit != UNIT_SHARE)
+        if (field->unit != UNIT_SHARE &&
+            (!field_is_optional(field) || json_object_get(object, field->key)))
             status = take(object, field->key, field->unit,
                           (uint64_t *)((char *)&pool + field->offset), path);
     APPEND(report->pools, report->pool_count, pool);
