@@ -24,6 +24,7 @@ int run_compare(char **arguments);
 int run_program(char **arguments);
 int run_options(char **arguments);
 int run_report(char **arguments);
+int run_pack(char **arguments);
 int run_where(char **arguments);
 int run_kernels(char **arguments);
 int run_replay(char **arguments);

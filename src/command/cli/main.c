@@ -17,6 +17,7 @@ static const struct command {
     {"options", "list the options of run", run_options},
 #ifdef CUPOOL_REPORTS
     {"report", "show where a traced program's memory went", run_report},
+    {"pack", "store names and lines in a trace, to read it on another machine", run_pack},
     {"where", "find the source lines of a call stack", run_where},
 #endif
     {"replay", "try settings on a trace, with no GPU", run_replay},

@@ -25,7 +25,7 @@ cupool_status outputs_check(const char *flag, const char *path, const char *mark
     size_t length = fread(start, 1, sizeof start, file);
     fclose(file);
     bool is_trace = memcmp(start, TRACE_MAGIC, TRACE_MAGIC_SIZE) == 0;
-    if (!is_trace && memmem(start, length, mark, strlen(mark)))
+    if (!is_trace && mark && memmem(start, length, mark, strlen(mark)))
         return CUPOOL_OK;
     return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "%s %s would overwrite %s; give another name",
                        flag, path, is_trace ? "a trace" : "a file that this option didn't write");

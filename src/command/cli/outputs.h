@@ -5,5 +5,5 @@
 #include "cupool/status.h"
 
 /* Fails if `path` is a regular file with contents, unless `mark` near its start shows that the same
- * flag wrote it. A NULL `path` passes. */
+ * flag wrote it. With a NULL `mark`, nothing shows that. A NULL `path` passes. */
 cupool_status outputs_check(const char *flag, const char *path, const char *mark);
