@@ -143,6 +143,8 @@ if(CUPOOL_REPORTS)
   # The command has one thread.
   if(NOT CUPOOL_SANITIZE MATCHES thread)
     add_python_test(analysis sim)
+    add_python_test(growth sim)
+    add_python_test(holders sim)
     add_python_test(sites sim)
     add_python_test(modules sim)
     add_python_test(debug_notes sim)

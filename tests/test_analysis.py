@@ -309,11 +309,11 @@ class BrokenInput(traces.TestCase):
             self.assertIn(f"{path}: it is not an ELF file.", self.report(trace, timeout=20))
 
     def test_mutants_are_opened_or_refused(self):
-        command = [PROGRAMS / "fuzz_report", self.saved(everything()), "3000"]
-        run = harness.run_bare(command)
-        self.assertEqual((run.status, run.err), (0, ""))
-        opened, refused = map(int, re.findall(r"\d+", run.out))
-        self.assertGreater(min(opened, refused), 500)
+        for trace in (everything(), traces.python_job()):
+            run = harness.run_bare([PROGRAMS / "fuzz_report", self.saved(trace), "3000"])
+            self.assertEqual((run.status, run.err), (0, ""))
+            opened, refused = map(int, re.findall(r"\d+", run.out))
+            self.assertGreater(min(opened, refused), 500)
 
 
 class Flags(traces.TestCase):
@@ -321,7 +321,7 @@ class Flags(traces.TestCase):
         trace = self.saved(everything())
         for words, message in (
             ([], "a TRACE is needed"),
-            ([trace, "--to", "1"], "there is no option --to;"),
+            ([trace, "--sta"], "there is no option --sta;"),
             ([trace, "--html"], "a value must follow --html"),
             ([trace, "--html", "--stacks"], "a value must follow --html"),
             ([trace, "--html", "-"], "needs a file and not -"),

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import unittest
+from collections import Counter
 
 import harness
 from trace_records import HEADER, record
@@ -10,7 +11,10 @@ from trace_records import HEADER, record
 CUPOOL = harness.BUILD / "cupool"
 KIB, MIB = 1 << 10, 1 << 20
 DEVICE, PINNED, MANAGED, ASYNC = range(4)
-HIT, MISS = range(2)
+VMM, GRAPH, REGISTERED, INNER = 7, 10, 11, 64
+HIT, MISS, EXTERNAL = 0, 1, 6
+ROUTINE, CONTEXT, SLOW_CALL = range(3)
+NO_NVML, NOT_LISTED, UNKNOWN_PYTHON, CLOSED_POOL = range(4)
 OVERRUN, WRITE_AFTER_FREE, DOUBLE_FREE = range(3)
 BIAS = 0x7F0000000000
 
@@ -20,6 +24,7 @@ class Trace:
         self.data = bytearray(HEADER)
         self.boundaries = []
         self.pools = self.stacks = 0
+        self.names, self.marks = {}, Counter()
         self.step = 1_000_000
         self.record(1, pid, 0 if rank is None else rank + 1, start, host, command)
 
@@ -45,6 +50,32 @@ class Trace:
         )
         self.pools += 1
         return self.pools
+
+    def name(self, text):
+        if text not in self.names:
+            self.record(6, text)
+            self.names[text] = len(self.names) + 1
+        return self.names[text]
+
+    def inner_pool(self, name, device=0):
+        self.record(5, INNER, device + 1, 0, 0, 80 << 30, 0, 0, self.name(name))
+        self.pools += 1
+        return self.pools
+
+    def python_stack(self, function, file, line):
+        self.record(4, 0, 0, 1, self.name(function), self.name(file), line, 1)
+        self.stacks += 1
+        return self.stacks
+
+    def mark(self, name):
+        self.marks[name] += 1
+        return self.event(45, self.name(name), self.marks[name])
+
+    def charge(self, size, occasion=ROUTINE, device=0):
+        return self.event(43, device + 1, size, occasion, 0)
+
+    def blind(self, spot, detail=""):
+        return self.event(44, spot, self.name(detail))
 
     def allocate(self, pool, address, size, stack=0, outcome=MISS):
         return self.event(32, pool, address, size, stack, outcome)
@@ -83,7 +114,7 @@ class Trace:
 
 
 def everything(**process):
-    """A short trace with every type of record."""
+    """A short trace with every type of record that a C++ program brings."""
     trace = Trace(**process).record(2, "CUPOOL_CHECK", "on").module("/gone/app", b"id")
     first, second = trace.stack(BIAS + 0x10, BIAS + 0x20), trace.stack(BIAS + 0x30, 0x40)
     device, pinned = trace.pool(), trace.pool(PINNED, context=2)
@@ -93,6 +124,26 @@ def everything(**process):
     trace.allocate(pinned, 0x3000, KIB, second).event(37, 0x3000, first, 1).event(39)
     trace.flush(0).fail(device, 1 << 40, first).find(OVERRUN, device, 100, 100, first, 0, second)
     return trace.reset(2).end()
+
+
+def python_job(pool_name="PyTorch", step="step", file="/job/train.py"):
+    """A short trace with the other types: a job that grows until it runs out of memory."""
+    trace = Trace().module("/gone/ext.so", b"id").record(7, "/gone/ext.so", b"id", "")
+    trace.record(8, 0x10, "grow", "/job/ext.c", 3).record(
+        4, 1, BIAS + 0x10, trace.name("worker"), 0
+    )
+    trace.stacks += 1
+    line, vmm = trace.python_stack("train", file, 12), trace.pool(VMM, context=0)
+    tensors = trace.inner_pool(pool_name)
+    trace.charge(500 * MIB, CONTEXT).blind(CLOSED_POOL, "JAX").allocate(
+        vmm, 1, 20 * MIB, 1, EXTERNAL
+    )
+    trace.event(42, vmm, 1, 1 << 40, 20 * MIB).charge(530 * MIB, SLOW_CALL)
+    for n in range(7):
+        trace.allocate(tensors, (1 << 40) + n * MIB, MIB, line, EXTERNAL).mark(step)
+    trace.charge(531 * MIB).event(47).event(48, tensors, 1, 2, KIB, 0).event(49, tensors, 9 * MIB)
+    trace.event(46, 1, trace.name("cuLaunchKernel"), line)
+    return trace.free(tensors, 1 << 40, MIB).free(vmm, 1, 20 * MIB).end()
 
 
 def cupool(*words, **options):

@@ -31,5 +31,11 @@ void address_map_remove(struct address_map *map, uint64_t address);
 /* Visits the values in no particular order: pass NULL first, then the previous answer. */
 void *address_map_next(const struct address_map *map, const void *previous);
 
+/* The address whose value this is. */
+static inline uint64_t address_map_key(const void *value)
+{
+    return ((const uint64_t *)value)[-1];
+}
+
 /* Leaves the map empty, with no memory. */
 void address_map_clear(struct address_map *map);

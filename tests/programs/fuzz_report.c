@@ -51,7 +51,9 @@ int LLVMFuzzerTestOneInput(const unsigned char *input, size_t size)
     FILE *file = storage_check(fmemopen(bytes, size, "r"));
     struct analysis analysis = {.top = 3, .by_stack = size % 2};
     APPEND(analysis.profiles, analysis.profile_count, (struct profile){0});
-    if (profile_read(analysis.profiles, file, "mutant", &analysis.symbols) == CUPOOL_OK) {
+    struct interval interval = {.to = {.text = size % 3 ? NULL : "5ms", .number = 5 * MILLISECOND}};
+    if (profile_read(analysis.profiles, file, "mutant", &analysis.symbols, &interval) ==
+        CUPOOL_OK) {
         opened++;
         show(&analysis);
     } else {

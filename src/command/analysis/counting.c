@@ -1,6 +1,11 @@
 #include "command/analysis/counting.h"
 
+#include "command/analysis/ledger.h"
 #include "command/analysis/storage.h"
+#include "command/analysis/tallies.h"
+#include "os/units.h"
+
+#include <cuda.h>
 
 /* A trace may have tens of millions at once, so each byte here counts. */
 struct live_block {
@@ -8,91 +13,79 @@ struct live_block {
     struct tally *tally;
 };
 
-static void add(struct total *amount, uint64_t bytes, uint64_t count)
-{
-    if (__builtin_add_overflow(amount->bytes, bytes, &amount->bytes))
-        amount->bytes = UINT64_MAX;
-    amount->count += count;
-}
-
-static void record_level(struct memory *memory, uint64_t time)
-{
-    timeline_add(&memory->timeline,
-                 (struct level){time, memory->live.bytes, memory->reserved_bytes});
-}
-
-/* Call it before a tally's live bytes change. If its memory has had a new peak since the last call,
- * the present value is what the tally held at that peak. */
-static void save_peak(struct tally *tally)
-{
-    if (tally->peaks_seen != tally->memory->peaks)
-        tally->at_peak = tally->live;
-    tally->peaks_seen = tally->memory->peaks;
-}
-
-static struct tally *tally_of(struct profile *profile, const struct trace_event *event)
-{
-    struct tally *tally =
-        dictionary_at_pair(&profile->tallies, event->pool, event->stack, sizeof *tally);
-    if (!tally->memory) {
-        const struct traced_pool *pool = &profile->pools[event->pool - 1];
-        *tally = (struct tally){.memory = pool->memory,
-                                .stack = event->stack,
-                                .context = pool->context,
-                                .next_of_memory = pool->memory->tallies,
-                                .next_of_context = pool->context->tallies};
-        pool->memory->tallies = pool->context->tallies = tally;
-    }
-    return tally;
-}
-
-static void subtract_live(struct tally *tally, struct total amount, uint64_t time)
-{
-    save_peak(tally);
-    tally->live.bytes -= amount.bytes;
-    tally->live.count -= amount.count;
-    tally->memory->live.bytes -= amount.bytes;
-    tally->memory->live.count -= amount.count;
-    record_level(tally->memory, time);
-}
-
 /* A reset leaves its blocks in the table, since finding them would take a pass over all of it. */
 static bool is_live(const struct live_block *block)
 {
     return block && block->tally && !block->tally->context->was_reset;
 }
 
-static void destroy_blocks(struct tally *tally, uint64_t time)
+/* Other blocks that a pool could be carved from have mappings. */
+static bool is_at_its_address(const struct memory *memory)
 {
-    add(&tally->destroyed, tally->live.bytes, tally->live.count);
-    add(&tally->memory->destroyed, tally->live.bytes, tally->live.count);
-    subtract_live(tally, tally->live, time);
+    return !memory->inner_pool && memory->kind < KIND_ARRAY;
 }
 
-static bool count_allocation(struct profile *profile, struct address_map *blocks,
-                             const struct trace_event *event)
+static void list_as_unclaimed(struct counting *counting, const struct live_block *block,
+                              uint64_t address)
 {
-    struct tally *tally = tally_of(profile, event);
+    if (is_live(block) && is_at_its_address(block->tally->memory))
+        unclaimed_add(&counting->unclaimed, address, block->size,
+                      (struct block_key){&counting->shared_blocks, address});
+}
+
+void counting_add_memory(struct counting *counting, struct memory *memory)
+{
+    struct address_map *shared = &counting->shared_blocks;
+    memory->blocks = !memory->inner_pool && memory->kind <= KIND_ARRAY
+                         ? shared
+                         : dictionary_at_pair(&counting->own_blocks, (uintptr_t)memory, 0,
+                                              sizeof *memory->blocks);
+    if (!memory->inner_pool || counting->has_inner_pool)
+        return;
+    counting->has_inner_pool = true;
+    for (const struct live_block *block = NULL; (block = address_map_next(shared, block));)
+        list_as_unclaimed(counting, block, address_map_key(block));
+}
+
+static void claim_backing(struct counting *counting, struct memory *inner,
+                          const struct trace_event *event)
+{
+    struct block_key key;
+    while (unclaimed_take(&counting->unclaimed, event->address, event->size, &key)) {
+        struct live_block *block = address_map_find(key.blocks, key.address);
+        if (is_live(block) && !block->tally->backs)
+            block->tally = tallies_lend(counting->profile, block->tally, block->size, inner);
+    }
+}
+
+static void destroy_blocks(struct profile *profile, struct tally *tally)
+{
+    total_add(&tally->destroyed, tally->live);
+    total_add(&tally->memory->destroyed, tally->live);
+    tallies_subtract(profile, tally, tally->live);
+}
+
+static bool count_allocation(struct counting *counting, const struct trace_event *event)
+{
+    struct profile *profile = counting->profile;
+    struct tally *tally = tallies_of_stack(profile, event->pool, event->stack);
     struct memory *memory = tally->memory;
     struct live_block *block =
-        storage_check(address_map_add(blocks, event->address, sizeof *block));
+        storage_check(address_map_add(memory->blocks, event->address, sizeof *block));
     if (is_live(block))
-        subtract_live(block->tally, (struct total){block->size, 1}, event->time);
+        tallies_subtract(profile, block->tally, (struct total){block->size, 1});
     *block = (struct live_block){event->size, tally};
     if (event->size > UINT64_MAX - memory->live.bytes)
         return false;
 
-    save_peak(tally);
-    add(&tally->live, event->size, 1);
-    add(&tally->allocated, event->size, 1);
-    add(&memory->live, event->size, 1);
-    add(&memory->allocated, event->size, 1);
-    if (memory->live.bytes > memory->peak_bytes) {
-        memory->peak_bytes = memory->live.bytes;
-        memory->peak_time = event->time;
-        memory->peaks++;
-    }
-    record_level(memory, event->time);
+    profile->progress.allocations++;
+    profile->progress.time = event->time;
+    tallies_add_block(profile, counting->symbols, tally, event->size);
+    interval_note_allocation(&profile->interval, event->time);
+    if (memory->inner_pool)
+        claim_backing(counting, memory, event);
+    else if (counting->has_inner_pool)
+        list_as_unclaimed(counting, block, event->address);
 
     memory->hits += event->detail == OUTCOME_HIT;
     if (event->detail != OUTCOME_HIT && event->detail < OUTCOME_EXTERNAL) {
@@ -102,38 +95,73 @@ static bool count_allocation(struct profile *profile, struct address_map *blocks
     /* The block's context is already gone: another thread's reset was recorded before this
      * allocation. */
     if (tally->context->was_reset)
-        destroy_blocks(tally, event->time);
+        destroy_blocks(profile, tally);
     return true;
 }
 
-static void count_free(struct address_map *blocks, const struct trace_event *event)
+static void count_free(struct profile *profile, const struct trace_event *event)
 {
+    struct address_map *blocks = profile_memory(profile, event->pool)->blocks;
     const struct live_block *block = address_map_find(blocks, event->address);
     if (is_live(block)) {
         block->tally->frees++;
         block->tally->memory->frees++;
-        subtract_live(block->tally, (struct total){block->size, 1}, event->time);
+        tallies_subtract(profile, block->tally, (struct total){block->size, 1});
     }
     address_map_remove(blocks, event->address);
 }
 
+static void count_mapping(struct counting *counting, const struct trace_event *event)
+{
+    const struct memory *memory = profile_memory(counting->profile, event->pool);
+    if (!memory->inner_pool)
+        unclaimed_add(&counting->unclaimed, event->mapped_at, event->size,
+                      (struct block_key){memory->blocks, event->address});
+}
+
+static void count_churn(struct profile *profile, const struct trace_event *event)
+{
+    struct tally *tally = tallies_of_stack(profile, event->pool, event->stack);
+    struct memory *memory = tally->memory;
+    total_add(&tally->allocated, (struct total){event->size, event->count});
+    total_add(&memory->allocated, (struct total){event->size, event->count});
+    tally->frees += event->count;
+    memory->frees += event->count;
+    tally->misses += event->misses;
+    memory->hits += memory_is_pooled(memory) ? excess(event->count, event->misses) : 0;
+    profile->progress.allocations +=
+        smaller(event->count, excess(INT64_MAX, profile->progress.allocations));
+}
+
+static void count_highest(struct memory *memory, const struct trace_event *event)
+{
+    memory->highest_bytes = larger(memory->highest_bytes, event->size);
+    timeline_add(&memory->timeline,
+                 (struct level){event->time, event->size, memory->reserved_bytes});
+}
+
+static void note_shortage(struct profile *profile, const struct trace_event *event, int device)
+{
+    profile->shortage = (struct shortage){.count = profile->shortage.count + 1,
+                                          .allocations_before = profile->progress.allocations,
+                                          .event = *event,
+                                          .device = device};
+    for (size_t i = 0; i < profile->memory_count; i++) {
+        struct memory *memory = profile->memories[i];
+        memory->idle_at_shortage = excess(memory->reserved_bytes, memory->live.bytes);
+    }
+}
+
 static void count_failure(struct profile *profile, const struct trace_event *event)
 {
-    struct tally *tally = tally_of(profile, event);
+    struct tally *tally = tallies_of_stack(profile, event->pool, event->stack);
     tally->failures++;
     tally->memory->failures++;
     tally->last_error = event->detail;
-    if (event->size > tally->largest_failure)
-        tally->largest_failure = event->size;
+    tally->largest_failure = larger(tally->largest_failure, event->size);
     marks_add(&profile->marks[MARK_FAILURE], event);
-}
-
-static void count_reserved(struct memory *memory, const struct trace_event *event)
-{
-    memory->reserved_bytes = event->size;
-    if (event->size > memory->peak_reserved_bytes)
-        memory->peak_reserved_bytes = event->size;
-    record_level(memory, event->time);
+    if (event->detail == CUDA_ERROR_OUT_OF_MEMORY)
+        note_shortage(profile, event, tally->memory->device);
 }
 
 static void count_reset(struct profile *profile, const struct trace_event *event)
@@ -145,7 +173,7 @@ static void count_reset(struct profile *profile, const struct trace_event *event
         return;
     context->was_reset = true;
     for (struct tally *tally = context->tallies; tally; tally = tally->next_of_context)
-        destroy_blocks(tally, event->time);
+        destroy_blocks(profile, tally);
 }
 
 static void count_finding(struct profile *profile, const struct trace_event *event)
@@ -158,30 +186,77 @@ static void count_finding(struct profile *profile, const struct trace_event *eve
     marks_add(&profile->marks[MARK_FINDING], event);
 }
 
-bool counting_apply(struct profile *profile, struct address_map *blocks, enum record_type type,
+static void count_mark(struct profile *profile, const struct trace_event *event)
+{
+    if (event->count > profile->progress.step) {
+        profile->progress.step_name = profile->names[event->name];
+        profile->progress.step = event->count;
+    }
+    marks_add(&profile->marks[MARK_OF_PROGRAM], event);
+}
+
+static void note_blind_spot(struct profile *profile, const struct trace_event *event)
+{
+    const char *detail = profile->names[event->name];
+    struct blind_spot_note *note =
+        dictionary_at_pair(&profile->blind_spots, event->detail, (uintptr_t)detail, sizeof *note);
+    *note = (struct blind_spot_note){event->detail, detail};
+}
+
+bool counting_apply(struct counting *counting, enum record_type type,
                     const struct trace_event *event)
 {
+    struct profile *profile = counting->profile;
     profile->events++;
     profile->duration = event->time;
+    interval_advance(&profile->interval, event->time,
+                     type == RECORD_MARK ? profile->names[event->name] : NULL, event->count);
     if (event->pool != 0 && !profile_memory(profile, event->pool))
         return true;
     switch (type) {
     case RECORD_ALLOCATE:
-        return count_allocation(profile, blocks, event);
+        return count_allocation(counting, event);
     case RECORD_FREE:
-        count_free(blocks, event);
+        count_free(profile, event);
         break;
     case RECORD_FAILURE:
         count_failure(profile, event);
         break;
+    case RECORD_CALL_FAILURE:
+        marks_add(&profile->marks[MARK_FAILURE], event);
+        note_shortage(profile, event, event->device);
+        break;
     case RECORD_RESERVED:
-        count_reserved(profile_memory(profile, event->pool), event);
+        if (!profile_memory(profile, event->pool)->inner_pool)
+            tallies_set_reserved(profile, profile_memory(profile, event->pool), event->size);
         break;
     case RECORD_RESET:
         count_reset(profile, event);
         break;
     case RECORD_FINDING:
         count_finding(profile, event);
+        break;
+    case RECORD_MAPPING:
+        count_mapping(counting, event);
+        break;
+    case RECORD_CHARGE:
+        ledger_note_charge(profile, event);
+        break;
+    case RECORD_BLIND_SPOT:
+        note_blind_spot(profile, event);
+        break;
+    case RECORD_MARK:
+        count_mark(profile, event);
+        break;
+    case RECORD_BATCH:
+        profile->condensed_from = profile->is_condensed ? profile->condensed_from : event->time;
+        profile->is_condensed = true;
+        break;
+    case RECORD_CHURN:
+        count_churn(profile, event);
+        break;
+    case RECORD_HIGHEST:
+        count_highest(profile_memory(profile, event->pool), event);
         break;
     case RECORD_END:
         profile->unchecked_blocks = event->unchecked_blocks;
@@ -196,8 +271,18 @@ bool counting_apply(struct profile *profile, struct address_map *blocks, enum re
     return true;
 }
 
-void counting_finish(struct profile *profile)
+void counting_finish(struct counting *counting)
 {
-    FOR_EACH_VALUE (struct tally, tally, &profile->tallies)
-        save_peak(tally);
+    struct profile *profile = counting->profile;
+    tallies_finish(profile);
+    for (size_t i = 0; i < profile->memory_count; i++) {
+        struct memory *memory = profile->memories[i];
+        memory->highest_bytes = larger(memory->highest_bytes, memory->peak_bytes);
+        memory->blocks = NULL;
+    }
+    FOR_EACH_VALUE (struct address_map, blocks, &counting->own_blocks)
+        address_map_clear(blocks);
+    dictionary_clear(&counting->own_blocks);
+    address_map_clear(&counting->shared_blocks);
+    unclaimed_clear(&counting->unclaimed);
 }

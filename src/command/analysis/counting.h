@@ -2,17 +2,24 @@
 #pragma once
 
 #include "command/analysis/profile.h"
-#include "containers/address_map.h"
+#include "command/analysis/unclaimed.h"
 
-struct traced_context {
-    struct tally *tallies;
-    bool was_reset;
+/* What is needed only while a trace is being read. Set the first two members. */
+struct counting {
+    struct profile *profile;
+    struct symbols *symbols;
+    struct address_map shared_blocks;
+    struct dictionary own_blocks;
+    struct unclaimed unclaimed;
+    bool has_inner_pool; /* until then, no block is listed as unclaimed by its own address */
 };
 
-/* Returns false if the event makes more bytes live than there are addresses. `blocks` starts empty,
- * and holds the live blocks from one call to the next. */
-bool counting_apply(struct profile *profile, struct address_map *blocks, enum record_type type,
+/* Follows the creation of each memory. */
+void counting_add_memory(struct counting *counting, struct memory *memory);
+
+/* Returns false if the event makes more bytes live than there are addresses. */
+bool counting_apply(struct counting *counting, enum record_type type,
                     const struct trace_event *event);
 
-/* Call it after the last event, to complete each tally's figure at the peak. */
-void counting_finish(struct profile *profile);
+/* Completes the profile after the last event, and frees the rest. */
+void counting_finish(struct counting *counting);

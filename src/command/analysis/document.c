@@ -1,6 +1,9 @@
 #include "command/analysis/document.h"
 
+#include "command/analysis/cautions.h"
 #include "command/analysis/findings.h"
+#include "command/analysis/growth_table.h"
+#include "command/analysis/ledger_table.h"
 #include "command/analysis/site_tables.h"
 #include "command/analysis/storage.h"
 #include "command/analysis/summary.h"
@@ -64,7 +67,18 @@ static bool is_notable(const struct analysis *analysis, const struct profile *pr
         ahead += other < profile ? peak_of(other) >= peak_of(profile)
                                  : peak_of(other) > peak_of(profile);
     }
-    return ahead < NOTABLE_PEAKS || dictionary_count(&profile->findings) > 0;
+    return ahead < NOTABLE_PEAKS || dictionary_count(&profile->findings) > 0 ||
+           profile->shortage.count > 0;
+}
+
+static json_t *leading_tables_of(struct analysis *analysis, struct profile *profile)
+{
+    json_t *tables =
+        json_pack("[o* o* o*]", site_tables_in_interval(analysis, profile),
+                  site_tables_at_shortage(analysis, profile), growth_table_of(analysis, profile));
+    FOR_EACH_VALUE (struct ledger, ledger, &profile->ledgers)
+        json_array_append_new(tables, ledger_table_of(ledger));
+    return tables;
 }
 
 static json_t *process_of(struct analysis *analysis, struct profile *profile)
@@ -79,9 +93,11 @@ static json_t *process_of(struct analysis *analysis, struct profile *profile)
         json_sprintf("pid %" PRIu64 "%s on %s; %s; %s in %s", profile->pid, rank, profile->host,
                      text_date(profile->start).text, text_plural(profile->events, "event").text,
                      text_time(profile->duration).text);
-    return json_pack("{ss ss so so so* so so sb}", "label", profile->label, "command",
+    return json_pack("{ss ss so so so* so so so so sb}", "label", profile->label, "command",
                      profile->command, "about", about, "settings", settings, "warning",
-                     warning_of(profile), "findings", findings_of(analysis, profile), "tables",
+                     warning_of(profile), "cautions", cautions_of(profile), "findings",
+                     findings_of(analysis, profile), "leading",
+                     leading_tables_of(analysis, profile), "tables",
                      site_tables_of(analysis, profile), "notable", is_notable(analysis, profile));
 }
 
@@ -109,17 +125,17 @@ struct coverage {
 static void add_coverage(struct coverage *coverage, const struct profile *profile)
 {
     uint64_t blocks = 0;
-    uint64_t stream_ordered = 0;
+    uint64_t external = 0;
     for (size_t i = 0; i < profile->memory_count; i++) {
         const struct memory *memory = profile->memories[i];
-        blocks += memory->allocated.count;
-        stream_ordered += kind_is_async(memory->kind) ? memory->allocated.count : 0;
+        blocks += memory->inner_pool ? 0 : memory->allocated.count;
+        external += kind_is_external(memory->kind) ? memory->allocated.count : 0;
     }
     coverage->processes++;
     coverage->unfinished += profile->state != TRACE_COMPLETE;
     coverage->blocks += blocks;
-    /* Not every trace has the count, but stream-ordered blocks are never checked. */
-    coverage->unchecked += smaller(larger(profile->unchecked_blocks, stream_ordered), blocks);
+    /* Not every trace has the count, but blocks that the driver serves are never checked. */
+    coverage->unchecked += smaller(larger(profile->unchecked_blocks, external), blocks);
 }
 
 /* Says that checking found nothing, or a clean run would read like one that was never checked. */

@@ -2,12 +2,13 @@
  * show this one value, so they can't disagree. It is no stable format.
  *
  *   document  {about, verdict?, processes: [process], summary: table, notes: [text]}
- *   process   {label, command, about, settings, warning?, findings: [finding], tables: [table],
- *              notable: whether it has findings, or one of the highest peaks}
- *   finding   {title, places: [place with a label]}
- *   table     {title, columns: [text], rows: [row], foot?, names: how many columns aren't figures}
- *   row       {cells: [text]}; in a table of sites it is also a place, and has a share
- *   place     {function?, location, via?, stack: [{function?, location, own}]}
+ *   process   {label, command, about, settings, warning?, cautions: [text], findings: [finding],
+ *              leading: [table, for before the summary], tables: [table],
+ *              notable: whether it has findings, ran out of memory, or has one of the highest
+ * peaks} finding   {title, places: [place with a label]} table     {title, columns: [text], rows:
+ * [row], foot?, names: how many columns aren't figures} row       {cells: [text]}; in a table of
+ * sites it is also a place, and has a share place     {function?, location, via?, stack:
+ * [{function?, location, own}]}
  */
 #pragma once
 

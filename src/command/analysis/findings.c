@@ -24,7 +24,7 @@ static json_t *title_of(const struct profile *profile, const struct finding *fin
         snprintf(repeats, sizeof repeats, " (the first of %s)", text_count(finding->count).text);
     return json_sprintf("%s of a block of %" PRIu64 " byte%s (%s, 0x%" PRIx64 ")%s%s",
                         findings_bug_name(event->detail), event->size, event->size == 1 ? "" : "s",
-                        profile_memory(profile, event->pool)->name.text, event->address, offset,
+                        profile_memory(profile, event->pool)->name, event->address, offset,
                         repeats);
 }
 

@@ -69,11 +69,11 @@ json_t *flame_of(struct symbols *symbols, const struct profile *profile,
 {
     struct dictionary boxes = {0};
     for (const struct tally *tally = memory->tallies; tally; tally = tally->next_of_memory) {
-        if (tally->at_peak.bytes == 0)
+        if (tally->at[MOMENT_PEAK].bytes == 0)
             continue;
         struct box *root =
-            enter(&boxes, (struct label){NULL, memory->name.text, "", "other"}, tally->at_peak);
-        add_stack(&boxes, symbols, &profile->stacks[tally->stack], root, tally->at_peak);
+            enter(&boxes, (struct label){NULL, memory->name, "", "other"}, tally->at[MOMENT_PEAK]);
+        add_stack(&boxes, symbols, profile_stack(profile, tally), root, tally->at[MOMENT_PEAK]);
     }
 
     json_t *list = json_array();

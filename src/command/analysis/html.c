@@ -33,14 +33,16 @@ static json_t *steps_of(const struct memory *memory)
 static json_t *memory_of(struct symbols *symbols, const struct profile *profile,
                          const struct memory *memory)
 {
-    return json_pack("{ss ss sf sf sf sf sf sf sf sf sf so so}", "name", memory->name.text, "kind",
-                     kind_name(memory->kind), "capacity", (double)memory->capacity, "peak",
+    return json_pack("{ss ss sb sf sf sf sf sf sf sf sf sf so so}", "name", memory->name, "kind",
+                     memory->inner_pool ? "inner" : kind_name(memory->kind), "pooled",
+                     memory_is_pooled(memory), "capacity", (double)memory->capacity, "peak",
                      (double)memory->peak_bytes, "peakTime", (double)memory->peak_time / SECOND,
                      "peakReserved", (double)memory->peak_reserved_bytes, "allocations",
                      (double)memory->allocated.count, "cumulative", (double)memory->allocated.bytes,
-                     "hits", (double)memory->hits, "live", (double)memory->live.bytes, "liveBlocks",
-                     (double)memory->live.count, "steps", steps_of(memory), "flame",
-                     flame_of(symbols, profile, memory));
+                     "hits", (double)memory->hits, "live",
+                     (double)(memory->live.bytes - memory->lent.bytes), "liveBlocks",
+                     (double)(memory->live.count - memory->lent.count), "steps", steps_of(memory),
+                     "flame", flame_of(symbols, profile, memory));
 }
 
 static void add_drawings(struct analysis *analysis, const struct profile *profile, json_t *process)

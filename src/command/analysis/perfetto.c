@@ -1,6 +1,7 @@
 #include "command/analysis/perfetto.h"
 
 #include "command/analysis/findings.h"
+#include "command/analysis/ledger.h"
 #include "command/analysis/sites.h"
 #include "os/units.h"
 
@@ -31,13 +32,14 @@ static json_t *number_of(uint64_t number)
     return number <= INT64_MAX ? json_integer((json_int_t)number) : json_real((double)number);
 }
 
-static void emit_levels(struct track *track, const struct memory *memory)
+static void emit_levels(struct track *track, const char *name, const struct timeline *timeline,
+                        const char *live, const char *reserved)
 {
     size_t count;
-    struct level *steps = timeline_steps(&memory->timeline, TIMELINE_SLICE_LIMIT, &count);
+    struct level *steps = timeline_steps(timeline, TIMELINE_SLICE_LIMIT, &count);
     for (size_t i = 0; i < count; i++)
-        emit(track, "C", memory->name.text, steps[i].time, 0,
-             json_pack("{so so}", "live", number_of(steps[i].live), "reserved",
+        emit(track, "C", name, steps[i].time, 0,
+             json_pack("{so so}", live, number_of(steps[i].live), reserved,
                        number_of(steps[i].reserved)));
     free(steps);
 }
@@ -51,7 +53,7 @@ static json_t *arguments_of(struct track *track, enum mark mark, const struct tr
     json_t *arguments = json_object();
     if (event->pool) {
         const struct memory *memory = profile_memory(track->profile, event->pool);
-        json_object_set_new(arguments, "memory", json_string(memory->name.text));
+        json_object_set_new(arguments, "memory", json_string(memory->name));
         json_object_set_new(arguments, "bytes", number_of(event->size));
     }
     if (event->stack) {
@@ -64,7 +66,12 @@ static json_t *arguments_of(struct track *track, enum mark mark, const struct tr
         json_object_set_new(arguments, "cause", json_string(causes[event->detail]));
     if (mark == MARK_FLUSH && event->device != NO_DEVICE)
         json_object_set_new(arguments, "device", json_integer(event->device));
-    if (mark == MARK_FAILURE)
+    if (mark == MARK_OF_PROGRAM)
+        json_object_set_new(arguments, "number", number_of(event->count));
+    if (mark == MARK_FAILURE && !event->pool)
+        json_object_set_new(arguments, "out of memory in",
+                            json_string(track->profile->names[event->name]));
+    if (mark == MARK_FAILURE && event->pool)
         json_object_set_new(arguments, "CUresult", number_of(event->detail));
     if (mark == MARK_FINDING)
         json_object_set_new(arguments, "bug", json_string(findings_bug_name(event->detail)));
@@ -82,7 +89,8 @@ static void emit_marks(struct track *track, enum mark mark)
         json_t *arguments = arguments_of(track, mark, event);
         if (marks->stride_bits > 0)
             json_object_set_new(arguments, "one in", number_of(UINT64_C(1) << marks->stride_bits));
-        emit(track, "i", names[mark], event->time, event->thread, arguments);
+        emit(track, "i", mark == MARK_OF_PROGRAM ? track->profile->names[event->name] : names[mark],
+             event->time, event->thread, arguments);
     }
 }
 
@@ -97,7 +105,11 @@ void perfetto_write(FILE *out, struct analysis *analysis, json_t *document)
         emit(&track, "M", "process_name", 0, 0,
              json_pack("{so}", "name", json_sprintf("%s: %s", profile->label, profile->command)));
         for (size_t j = 0; j < profile->memory_count; j++)
-            emit_levels(&track, profile->memories[j]);
+            emit_levels(&track, profile->memories[j]->name, &profile->memories[j]->timeline, "live",
+                        "reserved");
+        FOR_EACH_VALUE (struct ledger, ledger, &profile->ledgers)
+            emit_levels(&track, cell_of("NVML %d", ledger->device).text, &ledger->timeline,
+                        "explained", "charged");
         for (enum mark mark = 0; mark < MARK_COUNT; mark++)
             emit_marks(&track, mark);
 

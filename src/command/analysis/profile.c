@@ -1,5 +1,7 @@
 #include "command/analysis/profile.h"
 
+#include "command/analysis/ledger.h"
+
 #include <stdlib.h>
 
 void profile_clear(struct profile *profile)
@@ -12,6 +14,11 @@ void profile_clear(struct profile *profile)
         free(profile->stacks[i].calls);
     for (enum mark mark = 0; mark < MARK_COUNT; mark++)
         free(profile->marks[mark].events);
+    FOR_EACH_VALUE (struct site_trend, site, &profile->site_trends)
+        trend_clear(&site->trend);
+    ledgers_clear(&profile->ledgers);
+    dictionary_clear(&profile->site_trends);
+    dictionary_clear(&profile->blind_spots);
     dictionary_clear(&profile->memory_index);
     dictionary_clear(&profile->contexts);
     dictionary_clear(&profile->tallies);

@@ -5,6 +5,7 @@
 #include "command/analysis/stack.h"
 #include "command/analysis/storage.h"
 #include "command/analysis/stored_names.h"
+#include "command/analysis/tallies.h"
 #include "command/analysis/text.h"
 #include "options/options.h"
 
@@ -63,26 +64,41 @@ static void define_module(const struct profile *profile, struct address_space *s
         space, (struct mapping){{low, low + record->module.size}, record->module.bias, module});
 }
 
-static struct memory *memory_of(struct profile *profile, enum kind kind, int device)
+static void name_memory(struct memory *memory, struct dictionary *texts)
 {
-    struct memory *memory =
-        dictionary_at_pair(&profile->memory_index, kind, (uint64_t)device, sizeof *memory);
-    if (!memory->name.text[0]) {
-        memory->kind = kind;
-        memory->device = device;
-        memory->name = memory_name(kind, device);
+    const char *name = memory->inner_pool ? memory->inner_pool : kind_name(memory->kind);
+    memory->name = dictionary_keep(
+        texts, storage_print(memory->device == NO_DEVICE ? "%s" : "%s %d", name, memory->device));
+    memory->own_site.location = dictionary_keep(texts, storage_print("%s's pool", name));
+    memory->own_stack.site = &memory->own_site;
+}
+
+static struct memory *memory_of(struct counting *counting, const struct trace_record *record)
+{
+    struct profile *profile = counting->profile;
+    bool is_inner = record->pool.kind == TRACE_KIND_INNER;
+    const char *inner_pool = is_inner ? profile->names[record->pool.name] : NULL;
+    uint64_t key[] = {record->pool.kind, (uint64_t)record->pool.device, (uintptr_t)inner_pool};
+    struct memory *memory = dictionary_at(&profile->memory_index, key, sizeof key, sizeof *memory);
+    if (!memory->name) {
+        *memory = (struct memory){.inner_pool = inner_pool,
+                                  .kind = is_inner ? KIND_DEVICE : (enum kind)record->pool.kind,
+                                  .device = record->pool.device};
+        name_memory(memory, &counting->symbols->texts);
+        counting_add_memory(counting, memory);
         APPEND(profile->memories, profile->memory_count, memory);
     }
     return memory;
 }
 
-static void define_pool(struct profile *profile, const struct trace_record *record)
+static void define_pool(struct counting *counting, const struct trace_record *record)
 {
+    struct profile *profile = counting->profile;
     struct traced_pool pool = {0};
     pool.context =
         dictionary_at_pair(&profile->contexts, record->pool.context, 0, sizeof *pool.context);
-    if (record->pool.kind < KIND_COUNT) {
-        pool.memory = memory_of(profile, (enum kind)record->pool.kind, record->pool.device);
+    if (record->pool.kind < KIND_COUNT || record->pool.kind == TRACE_KIND_INNER) {
+        pool.memory = memory_of(counting, record);
         pool.memory->capacity = record->pool.memory;
     }
     APPEND(profile->pools, profile->pool_count, pool);
@@ -92,13 +108,16 @@ static int compare_memories(const void *left, const void *right)
 {
     const struct memory *a = *(struct memory *const *)left;
     const struct memory *b = *(struct memory *const *)right;
-    return a->kind != b->kind ? (int)a->kind - (int)b->kind : a->device - b->device;
+    int order = a->inner_pool && b->inner_pool ? strcmp(a->inner_pool, b->inner_pool)
+                                               : !a->inner_pool - !b->inner_pool;
+    order = order ? order : (int)a->kind - (int)b->kind;
+    return order ? order : (a->device > b->device) - (a->device < b->device);
 }
 
 cupool_status profile_read(struct profile *profile, FILE *file, const char *path,
-                           struct symbols *symbols)
+                           struct symbols *symbols, const struct interval *interval)
 {
-    *profile = (struct profile){.file = text_printable(path, strlen(path))};
+    *profile = (struct profile){.file = text_printable(path, strlen(path)), .interval = *interval};
     APPEND(profile->stacks, profile->stack_count, (struct stack){0});
     APPEND(profile->names, profile->name_count, "");
     struct reader *reader;
@@ -107,7 +126,7 @@ cupool_status profile_read(struct profile *profile, FILE *file, const char *path
         return status;
 
     struct address_space space = {0};
-    struct address_map blocks = {0};
+    struct counting counting = {.profile = profile, .symbols = symbols};
     struct trace_record record;
     while (reader_next(reader, &record)) {
         if (record.type == RECORD_PROCESS)
@@ -125,21 +144,23 @@ cupool_status profile_read(struct profile *profile, FILE *file, const char *path
         else if (record.type == RECORD_STORED_FILE || record.type == RECORD_STORED_LINE)
             stored_names_read(symbols, &record);
         else if (record.type == RECORD_POOL)
-            define_pool(profile, &record);
-        else if (!counting_apply(profile, &blocks, record.type, &record.event))
+            define_pool(&counting, &record);
+        else if (!counting_apply(&counting, record.type, &record.event))
             reader_refuse(reader, "more bytes are live than there are addresses");
-        if (profile->memory_count > MEMORY_LIMIT)
+        if (profile->memory_count > MEMORY_LIMIT ||
+            dictionary_count(&profile->ledgers) > MEMORY_LIMIT)
             reader_refuse(reader, "there are more devices than any machine has");
     }
-    counting_finish(profile);
+    counting_finish(&counting);
     if (profile->memories)
         qsort(profile->memories, profile->memory_count, sizeof *profile->memories,
               compare_memories);
     profile->state = reader_state(reader);
     profile->last_offset = reader_offset(reader);
 
-    address_map_clear(&blocks);
     address_space_clear(&space);
     reader_close(reader);
-    return profile->state == TRACE_REFUSED ? CUPOOL_ERROR_FILE : CUPOOL_OK;
+    return profile->state == TRACE_REFUSED
+               ? CUPOOL_ERROR_FILE
+               : interval_check(&profile->interval, path, profile->duration);
 }

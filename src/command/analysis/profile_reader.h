@@ -5,4 +5,4 @@
 
 /* Whether or not it succeeds, the caller clears the profile, and keeps `symbols` until then. */
 cupool_status profile_read(struct profile *profile, FILE *file, const char *path,
-                           struct symbols *symbols);
+                           struct symbols *symbols, const struct interval *interval);

@@ -19,17 +19,16 @@ static json_t *row_of(const struct profile *profile, const struct memory *memory
     json_t *cells = json_array();
     if (extras.process)
         add(cells, profile->label);
-    add(cells, memory->name.text);
+    add(cells, memory->name);
     add(cells, text_count(memory->allocated.count).text);
     add(cells, text_count(memory->frees).text);
     if (extras.failures)
         add(cells, text_count(memory->failures).text);
-    /* The driver serves stream-ordered allocations, out of cupool's sight. */
-    uint64_t seen = kind_is_async(memory->kind) ? 0 : memory->allocated.count;
-    add(cells, text_share(memory->hits, seen).text);
-    add(cells, bytes_text(memory->peak_bytes).text);
     add(cells,
-        kind_has_reserved_bytes(memory->kind) ? bytes_text(memory->peak_reserved_bytes).text : "-");
+        text_share(memory->hits, memory_is_pooled(memory) ? memory->allocated.count : 0).text);
+    add(cells, bytes_text(memory->highest_bytes).text);
+    add(cells,
+        memory_has_reserved_bytes(memory) ? bytes_text(memory->peak_reserved_bytes).text : "-");
     add(cells, bytes_text(memory->live.bytes).text);
     if (extras.destroyed)
         add(cells, bytes_text(memory->destroyed.bytes).text);

@@ -49,7 +49,7 @@ static void print_cells(FILE *out, const struct table *layout, const json_t *cel
         table_print_cell(out, layout, cell_index, json_string_value(cell));
 }
 
-void terminal_table(FILE *out, const json_t *table, bool stacks)
+static void print_table(FILE *out, const char *label, const json_t *table, bool stacks)
 {
     const json_t *columns = json_object_get(table, "columns");
     const json_t *rows = json_object_get(table, "rows");
@@ -59,7 +59,7 @@ void terminal_table(FILE *out, const json_t *table, bool stacks)
     FOR_EACH_ITEM (row, rows)
         fit_cells(&layout, json_object_get(row, "cells"));
 
-    fprintf(out, "\n%s\n", text_at(table, "title"));
+    fprintf(out, "\n%s%s%s\n", label ? label : "", label ? ": " : "", text_at(table, "title"));
     FOR_EACH_ITEM (row, rows) {
         bool has_site = text_at(row, "location");
         if (row_index == 0) {
@@ -73,6 +73,34 @@ void terminal_table(FILE *out, const json_t *table, bool stacks)
     }
     if (text_at(table, "foot"))
         fprintf(out, "  %s\n", text_at(table, "foot"));
+}
+
+void terminal_table(FILE *out, const json_t *table, bool stacks)
+{
+    print_table(out, NULL, table, stacks);
+}
+
+/* Ranks mostly have the same ones, and each is printed once. */
+static void print_cautions(FILE *out, const json_t *processes)
+{
+    json_t *printed = json_object();
+    FOR_EACH_ITEM (process, processes)
+        FOR_EACH_ITEM (caution, json_object_get(process, "cautions")) {
+            const char *text = json_string_value(caution);
+            if (json_object_get(printed, text))
+                continue;
+            json_object_set_new(printed, text, json_true());
+            if (json_array_size(processes) > 1)
+                fprintf(out, "%s, for one: ", text_at(process, "label"));
+            fprintf(out, "%s\n", text);
+        }
+    json_decref(printed);
+}
+
+static bool is_shown(const json_t *processes, const json_t *process)
+{
+    return json_array_size(processes) <= FEW_PROCESSES ||
+           json_is_true(json_object_get(process, "notable"));
 }
 
 static void print_heading(FILE *out, const json_t *process)
@@ -109,16 +137,20 @@ void terminal_document(FILE *out, const json_t *document, bool stacks)
     FOR_EACH_ITEM (process, processes)
         if (text_at(process, "warning"))
             fprintf(out, "%s\n", text_at(process, "warning"));
+    print_cautions(out, processes);
     if (text_at(document, "verdict"))
         fprintf(out, "%s\n", text_at(document, "verdict"));
     FOR_EACH_ITEM (process, processes)
         print_findings(out, process, several, stacks);
+    FOR_EACH_ITEM (process, processes)
+        FOR_EACH_ITEM (table, json_object_get(process, "leading"))
+            if (is_shown(processes, process))
+                print_table(out, several ? text_at(process, "label") : NULL, table, stacks);
     terminal_table(out, json_object_get(document, "summary"), false);
 
     size_t left_out = 0;
     FOR_EACH_ITEM (process, processes) {
-        if (json_array_size(processes) > FEW_PROCESSES &&
-            !json_is_true(json_object_get(process, "notable"))) {
+        if (!is_shown(processes, process)) {
             left_out++;
             continue;
         }
@@ -131,7 +163,8 @@ void terminal_document(FILE *out, const json_t *document, bool stacks)
     }
     if (left_out > 0)
         fprintf(out,
-                "\nThose have the highest peaks, or findings. For the tables of the other %zu, "
+                "\nThose have the highest peaks, findings, or ran out of memory. For the tables of "
+                "the other %zu, "
                 "give one's trace alone, or use --html.\n",
                 left_out);
     terminal_notes(out, json_object_get(document, "notes"));

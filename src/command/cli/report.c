@@ -23,10 +23,12 @@ enum { DEFAULT_TOP = 10 };
 static const char help[] =
     "Usage: cupool report TRACE... [OPTION...]\n"
     "       cupool report REPORT.json...\n\n"
-    "Shows which lines of a program held memory at the peak, leaked it and churned it, and what\n"
-    "CUPOOL_CHECK found. `cupool run --trace app.trace ./app` records a trace. For JSON reports,\n"
-    "it shows each figure's minimum, mean and maximum.\n\n"
+    "Shows which lines of a program keep growing, held memory at the peak or when it ran out,\n"
+    "leaked it and churned it, and what CUPOOL_CHECK found. `cupool run --trace app.trace ./app`\n"
+    "records a trace. For JSON reports, it shows each figure's minimum, mean and maximum.\n\n"
     "  --top N           show up to N sites in a table (default: 10)\n"
+    "  --from WHEN       also show what was allocated from then on, and is still live at\n"
+    "  --to WHEN         this point; each is a time, such as 90s, or a mark, such as step:10\n"
     "  --stacks          show each whole call stack\n"
     "  --html FILE       also write a page with charts and a flame graph\n"
     "  --perfetto FILE   also write Chrome trace JSON, for Perfetto\n"
@@ -35,7 +37,8 @@ static const char help[] =
 
 struct request {
     char **inputs;
-    const char *top, *html, *perfetto;
+    const char *top, *from, *to, *html, *perfetto;
+    struct interval interval;
     char paths[3][PATH_MAX];
     bool help;
 
@@ -60,6 +63,8 @@ static cupool_status parse(struct request *request, char **arguments)
     const char **sysroot = &request->analysis.symbols.sysroot;
     const struct known_flag flags[] = {
         {"--top", .value = &request->top},
+        {"--from", .value = &request->from},
+        {"--to", .value = &request->to},
         {"--stacks", .present = &request->analysis.by_stack},
         {"--html", .value = &request->html, .path = request->paths[0]},
         {"--perfetto", .value = &request->perfetto, .path = request->paths[1]},
@@ -73,6 +78,10 @@ static cupool_status parse(struct request *request, char **arguments)
         return FAIL_USAGE("report", "a TRACE is needed");
     if (request->top)
         status = parse_top(request->top, &request->analysis.top);
+    if (status == CUPOOL_OK)
+        status = interval_parse_bound("--from", (char *)request->from, &request->interval.from);
+    if (status == CUPOOL_OK)
+        status = interval_parse_bound("--to", (char *)request->to, &request->interval.to);
     if (status == CUPOOL_OK && *sysroot)
         status = flags_check_folder("--sysroot", *sysroot);
     if (status == CUPOOL_OK)
@@ -98,7 +107,8 @@ static cupool_status read_trace(struct request *request, FILE *file, const char 
 {
     struct analysis *analysis = &request->analysis;
     struct profile profile;
-    cupool_status status = profile_read(&profile, file, path, &analysis->symbols);
+    cupool_status status =
+        profile_read(&profile, file, path, &analysis->symbols, &request->interval);
     if (status == CUPOOL_OK) {
         APPEND(analysis->profiles, analysis->profile_count, profile);
         request->a_trace = path;
@@ -181,11 +191,16 @@ static cupool_status show_reports(const struct request *request)
         return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
                            "%s is a trace and %s is a JSON report; give either traces or reports",
                            request->a_trace, request->a_report);
-    if (request->html || request->perfetto)
+    const char *flag = request->html       ? "--html"
+                       : request->perfetto ? "--perfetto"
+                       : request->from     ? "--from"
+                       : request->to       ? "--to"
+                                           : NULL;
+    if (flag)
         return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
                            "%s needs a trace, and %s is a JSON report; record one with cupool run "
                            "--trace",
-                           request->html ? "--html" : "--perfetto", request->a_report);
+                           flag, request->a_report);
     spread_print(stdout, &request->spread);
     return CUPOOL_OK;
 }

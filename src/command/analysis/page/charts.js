@@ -99,7 +99,7 @@ function showCharts(parent, processes) {
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
   const end = Math.max(1e-6, ...processes.map((process) => process.delay + process.duration));
   const all = processes.flatMap((process) => process.memories.map((memory) => ({process, memory})));
-  const kinds = ["device", "pinned", "managed", "async", "async_pinned", "async_managed", "array"]
+  const kinds = [...new Set(all.map(({memory}) => memory.kind))]
     .map((kind) => all.filter(({memory}) => memory.kind === kind))
     .filter((lines) => lines.length > 0)
     .map((lines) => (isCrowded(lines) ? lines.sort((a, b) => b.memory.peak - a.memory.peak) : lines));

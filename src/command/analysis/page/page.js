@@ -38,7 +38,7 @@ function figuresOf(processes) {
   if (all.length === 0) return null;
   const figure = (label, value, note) => card("", soft(label), make("b", {}, value), soft(note));
   const top = highest(all, (memory) => memory.peak);
-  const pooled = all.filter((memory) => !memory.kind.startsWith("async"));
+  const pooled = all.filter((memory) => memory.pooled);
   const [hits, calls] = [sum(pooled, "hits"), sum(pooled, "allocations")];
   const complete = !processes.some((process) => process.warning);
   return make("div", {className: "figures"},
@@ -62,7 +62,9 @@ function showPage({about: aboutAll, verdict, processes, summary, notes}) {
     soft(several ? aboutAll : about(processes[0])),
     verdict && card("", make("p", {}, verdict)),
     processes.map(({warning}) => warning && card("warning", make("p", {}, warning))),
+    [...new Set(processes.flatMap(({cautions}) => cautions))].map((text) => card("warning", make("p", {}, text))),
     processes.flatMap(({label, findings}) => findings.map((each) => findingCard(each, several ? `${label}: ` : ""))),
+    !several && processes[0].leading.map(tableCard),
     figuresOf(processes));
   showCharts(main, processes);
 
@@ -70,7 +72,7 @@ function showPage({about: aboutAll, verdict, processes, summary, notes}) {
   const buttons = choices(processes, (process) => process.label, processes[0], (process) =>
     own.replaceChildren(make("div", {},
       several && card("", heading(process.command), soft(about(process))),
-      flameCard(process), !several && tableCard(summary), process.tables.map(tableCard))));
+      several && process.leading.map(tableCard), flameCard(process), !several && tableCard(summary), process.tables.map(tableCard))));
   append(several && tableCard(summary), buttons, own,
     notes.length > 0 && card("warning", notes.map((note) => make("p", {}, note))));
 }

@@ -1,0 +1,78 @@
+#include "command/analysis/growth_table.h"
+
+#include "command/analysis/place.h"
+#include "command/analysis/storage.h"
+#include "command/analysis/text.h"
+#include "os/units.h"
+
+#include <stdlib.h>
+
+struct row {
+    const struct tally *heaviest;
+    struct growth growth;
+    uint64_t bytes;
+    size_t order;
+};
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left;
+    const struct row *b = right;
+    if (a->bytes != b->bytes)
+        return a->bytes < b->bytes ? 1 : -1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+static struct cell rate_text(double bytes)
+{
+    return bytes > 0 && bytes < 0x1p64 ? bytes_text((uint64_t)(bytes + 0.5)) : cell_of("-");
+}
+
+static json_t *row_of(struct analysis *analysis, struct profile *profile, const struct row *row,
+                      uint64_t most)
+{
+    const struct growth *growth = &row->growth;
+    struct cell each_step = rate_text(growth->each_step);
+    json_t *place = place_of(&analysis->symbols, profile_stack(profile, row->heaviest));
+    json_object_set_new(
+        place, "cells",
+        json_pack("[s s s* s s]", row->heaviest->memory->name, bytes_text(row->bytes).text,
+                  profile->progress.step_name ? each_step.text : NULL,
+                  rate_text(growth->each_second).text, text_time(growth->since).text));
+    json_object_set_new(place, "share", json_real((double)row->bytes / (double)most));
+    return place;
+}
+
+json_t *growth_table_of(struct analysis *analysis, struct profile *profile)
+{
+    struct row *rows = NULL;
+    size_t count = 0;
+    FOR_EACH_VALUE (struct site_trend, site, &profile->site_trends) {
+        struct row row = {.heaviest = site->heaviest, .order = count};
+        if (!trend_find_growth(&site->trend, &profile->progress, &row.growth))
+            continue;
+        row.bytes = row.growth.to - row.growth.from;
+        APPEND(rows, count, row);
+    }
+    if (count == 0)
+        return NULL;
+    qsort(rows, count, sizeof *rows, compare_rows);
+
+    json_t *list = json_array();
+    uint64_t rest = 0;
+    for (size_t i = 0; i < count; i++)
+        if (i < analysis->top)
+            json_array_append_new(list, row_of(analysis, profile, &rows[i], rows[0].bytes));
+        else
+            rest += rows[i].bytes;
+    free(rows);
+    const char *step = profile->progress.step_name;
+    json_t *foot =
+        count <= analysis->top
+            ? NULL
+            : json_sprintf("And %s, with %s.", text_plural(count - analysis->top, "more site").text,
+                           bytes_text(rest).text);
+    return json_pack("{ss s[s s o* s s] so so* si}", "title", "Growth: live bytes keep rising",
+                     "columns", "memory", "grew by", step ? json_sprintf("per %s", step) : NULL,
+                     "per second", "since", "rows", list, "foot", foot, "names", 1);
+}

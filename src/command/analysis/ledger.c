@@ -1,0 +1,111 @@
+#include "command/analysis/ledger.h"
+
+#include "command/analysis/storage.h"
+#include "os/units.h"
+
+#include <stdlib.h>
+
+/* NVML doesn't count managed memory, and charges imported memory to the process that created it. */
+static bool is_charged(const struct memory *memory, int device)
+{
+    return memory->device == device && !memory->inner_pool &&
+           kind_location(memory->kind) == LOCATION_DEVICE && memory->kind != KIND_IMPORTED;
+}
+
+static uint64_t idle_bytes_of(const struct memory *memory)
+{
+    return excess(memory->reserved_bytes, memory->live.bytes);
+}
+
+static uint64_t driver_bytes(const struct profile *profile, int device)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < profile->memory_count; i++)
+        if (is_charged(profile->memories[i], device))
+            bytes += profile->memories[i]->live.bytes + idle_bytes_of(profile->memories[i]);
+    return bytes;
+}
+
+static void add_part(struct ledger *ledger, enum part_kind kind, const struct memory *memory,
+                     uint64_t bytes)
+{
+    if (bytes > 0 || kind == PART_UNEXPLAINED)
+        APPEND(ledger->parts, ledger->part_count, (struct part){kind, memory, bytes});
+}
+
+/* An inner pool's memory is shown in the place of the driver's blocks that back it. */
+static void add_memories(struct ledger *ledger, const struct profile *profile)
+{
+    uint64_t lent = 0;
+    for (size_t i = 0; i < profile->memory_count; i++) {
+        const struct memory *memory = profile->memories[i];
+        if (!is_charged(memory, ledger->device))
+            continue;
+        add_part(ledger, PART_LIVE, memory, memory->live.bytes - memory->lent.bytes);
+        add_part(ledger, PART_IDLE, memory, idle_bytes_of(memory));
+        lent += memory->lent.bytes;
+    }
+    for (size_t i = 0; i < profile->memory_count; i++) {
+        const struct memory *memory = profile->memories[i];
+        if (!memory->inner_pool || memory->device != ledger->device)
+            continue;
+        uint64_t held = smaller(memory->reserved_bytes, lent);
+        add_part(ledger, PART_LIVE, memory, smaller(memory->live.bytes, held));
+        add_part(ledger, PART_IDLE, memory, excess(held, memory->live.bytes));
+        lent -= held;
+    }
+}
+
+/* Contexts and code may have gone since they were counted, and so are held to what the rest is. */
+static uint64_t contexts_now(const struct ledger *ledger)
+{
+    return smaller(ledger->contexts, ledger->rest);
+}
+
+static uint64_t code_now(const struct ledger *ledger)
+{
+    return smaller(ledger->code, ledger->rest - contexts_now(ledger));
+}
+
+void ledger_note_charge(struct profile *profile, const struct trace_event *event)
+{
+    struct ledger *ledger =
+        dictionary_at_pair(&profile->ledgers, (uint64_t)event->device, 0, sizeof *ledger);
+    ledger->device = event->device;
+    uint64_t traced = driver_bytes(profile, event->device);
+    uint64_t rest = excess(event->size, traced);
+    if (event->detail == CHARGE_CONTEXT)
+        ledger->contexts = contexts_now(ledger) + excess(rest, ledger->rest);
+    if (event->detail == CHARGE_SLOW_CALL)
+        ledger->code = code_now(ledger) + excess(rest, ledger->rest);
+    ledger->rest = rest;
+
+    uint64_t unexplained = rest - contexts_now(ledger) - code_now(ledger);
+    timeline_add(&ledger->timeline,
+                 (struct level){event->time, event->size - unexplained, event->size});
+    if (event->size < ledger->highest)
+        return;
+    ledger->highest = event->size;
+    ledger->highest_time = event->time;
+    ledger->unexplained = unexplained;
+    ledger->part_count = 0;
+    add_memories(ledger, profile);
+    add_part(ledger, PART_CONTEXTS, NULL, contexts_now(ledger));
+    add_part(ledger, PART_CODE, NULL, code_now(ledger));
+    add_part(ledger, PART_UNEXPLAINED, NULL, unexplained);
+    add_part(ledger, PART_UNCHARGED, NULL, excess(traced, event->size));
+}
+
+bool ledger_has_a_gap(const struct ledger *ledger)
+{
+    return ledger->unexplained > larger(ledger->highest / 20, 100 * MIB);
+}
+
+void ledgers_clear(struct dictionary *ledgers)
+{
+    FOR_EACH_VALUE (struct ledger, ledger, ledgers) {
+        timeline_clear(&ledger->timeline);
+        free(ledger->parts);
+    }
+    dictionary_clear(ledgers);
+}

@@ -1,0 +1,139 @@
+#include "command/analysis/trend.h"
+
+#include "command/analysis/storage.h"
+#include "os/units.h"
+
+#include <stdlib.h>
+
+enum { FLOOR_LIMIT = 128 };
+
+/* A rise is steady if no stretch of it without a new floor is longer than this part. A level that
+ * only varies at random passes for that in fewer than one case of a thousand. */
+enum { STEADY_PARTS = 5 };
+
+/* A rise must last for this part of the job's allocations, or of its time. */
+enum { LASTING_PART = 10 };
+
+struct floor {
+    struct progress when;
+    uint64_t bytes;
+    uint64_t fall; /* what the site had freed since its allocation before */
+    uint64_t earlier_peak;
+};
+
+static bool is_spaced(const struct trend *trend, uint64_t allocations)
+{
+    return trend->floor_count == 0 ||
+           allocations - trend->floors[trend->floor_count - 1].when.allocations >= trend->spacing;
+}
+
+static void thin_out(struct trend *trend)
+{
+    size_t count = trend->floor_count;
+    uint64_t span = trend->floors[count - 1].when.allocations - trend->floors[0].when.allocations;
+    trend->spacing = span / (FLOOR_LIMIT / 2) + 1;
+    trend->floor_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (is_spaced(trend, trend->floors[i].when.allocations))
+            trend->floors[trend->floor_count++] = trend->floors[i];
+}
+
+static void sample(struct trend *trend, const struct progress *now)
+{
+    size_t count = trend->floor_count;
+    while (trend->floor_count > 0 && trend->floors[trend->floor_count - 1].bytes >= trend->live)
+        trend->floor_count--;
+    if (trend->floor_count == 0)
+        trend->spacing = 0;
+    if (trend->floor_count == count && !is_spaced(trend, now->allocations))
+        return;
+    if (trend->floor_count == FLOOR_LIMIT)
+        thin_out(trend);
+    APPEND(trend->floors, trend->floor_count,
+           (struct floor){*now, trend->live, trend->high - trend->live, trend->peak});
+}
+
+void trend_add(struct trend *trend, uint64_t bytes, const struct progress *now)
+{
+    if (!trend->floors)
+        trend->first_allocation = now->allocations;
+    sample(trend, now);
+    trend->high = trend->live += bytes;
+    trend->peak = larger(trend->peak, trend->live);
+    trend->last_allocation = now->allocations;
+    trend->last_time = now->time;
+}
+
+void trend_subtract(struct trend *trend, uint64_t bytes)
+{
+    trend->live -= bytes;
+}
+
+/* The first floor from which the rise is steady, or NULL. */
+static const struct floor *start_of_rise(const struct trend *trend)
+{
+    const struct floor *start = NULL;
+    uint64_t next = trend->last_allocation;
+    uint64_t longest_gap = 0;
+    for (size_t i = trend->floor_count; i-- > 0;) {
+        uint64_t at = trend->floors[i].when.allocations;
+        longest_gap = larger(longest_gap, next - at);
+        next = at;
+        if (longest_gap > 0 && longest_gap <= (trend->last_allocation - at) / STEADY_PARTS)
+            start = &trend->floors[i];
+    }
+    return start;
+}
+
+static bool is_growth(const struct trend *trend, const struct floor *start,
+                      const struct progress *end)
+{
+    uint64_t span = trend->last_allocation - start->when.allocations;
+    bool is_recent = end->allocations - trend->last_allocation <= span / 2;
+    bool has_lasted = span >= end->allocations / LASTING_PART ||
+                      trend->last_time - start->when.time >= end->time / LASTING_PART;
+    /* A step's own climb is steady too, but gets no higher than earlier steps did. */
+    bool is_one_step = span < (trend->last_allocation - trend->first_allocation) / 2 &&
+                       trend->high <= start->earlier_peak;
+    return is_recent && has_lasted && !is_one_step;
+}
+
+/* What a step frees again, going by the rise's second half. */
+static uint64_t longest_fall(const struct trend *trend, const struct floor *start)
+{
+    uint64_t middle =
+        start->when.allocations + (trend->last_allocation - start->when.allocations) / 2;
+    uint64_t fall = 0;
+    for (size_t i = trend->floor_count - 1; trend->floors[i].when.allocations > middle; i--)
+        fall = larger(fall, trend->floors[i].fall);
+    return fall;
+}
+
+bool trend_find_growth(const struct trend *trend, const struct progress *end, struct growth *growth)
+{
+    const struct floor *start = start_of_rise(trend);
+    if (!start || !is_growth(trend, start, end))
+        return false;
+    uint64_t fall = longest_fall(trend, start);
+    /* Floors after the last long fall are within the last step, and may not have stayed. */
+    const struct floor *last = &trend->floors[trend->floor_count - 1];
+    while (last->fall < fall - fall / 2)
+        last--;
+    double rise = (double)(last->bytes - start->bytes);
+    uint64_t time = last->when.time - start->when.time;
+    /* A program may mark the end of each step, so that the first has no mark before it. */
+    bool same_steps = !start->when.step_name || start->when.step_name == last->when.step_name;
+    uint64_t steps = same_steps ? last->when.step - start->when.step : 0;
+    *growth =
+        (struct growth){.since = start->when.time,
+                        .from = start->bytes,
+                        .to = larger(larger(excess(trend->high, fall), last->bytes), trend->live),
+                        .each_second = time > 0 ? rise * SECOND / (double)time : 0,
+                        .each_step = steps > 0 ? rise / (double)steps : 0};
+    return true;
+}
+
+void trend_clear(struct trend *trend)
+{
+    free(trend->floors);
+}

@@ -1,0 +1,172 @@
+"""cupool report: the sites that keep growing, and --from and --to."""
+
+import random
+
+import harness
+import traces
+from traces import EXTERNAL, KIB, MIB, Trace, rows, section
+
+LEAK, TEMPORARY, WEIGHTS = "0x1", "0x2", "0x3"
+
+
+class Job(Trace):
+    """Its sites are small numbers. As Python does, it frees everything at its end."""
+
+    def __init__(self):
+        super().__init__()
+        self.tensors = self.inner_pool("PyTorch")
+        self.sites = {hex(n): self.stack(n) for n in range(1, 9)}
+        self.live, self.next = {}, 0
+
+    def new(self, site, size):
+        self.next += 1 << 32
+        self.live[self.next] = size
+        self.allocate(self.tensors, self.next, size, self.sites[site], EXTERNAL)
+        return self.next
+
+    def drop(self, *blocks):
+        for block in blocks:
+            self.free(self.tensors, block, self.live.pop(block))
+
+    def work(self, layers=12, size=64 * MIB):
+        self.drop(*[self.new(TEMPORARY, size) for _ in range(layers)])
+
+    def shut_down(self):
+        self.drop(*reversed(list(self.live)))
+        return self.end()
+
+
+class Growth(traces.TestCase):
+    def growing(self, job):
+        text = self.report(job.shut_down())
+        return {row[-1]: row[1] for row in rows(text, "Growth")} if "Growth" in text else {}
+
+    def test_it_leads_with_a_leak_that_the_shutdown_frees(self):
+        job = Job()
+        for _ in range(100):
+            job.new(WEIGHTS, 100 * MIB)
+        for _ in range(40):
+            job.work()
+            job.new(LEAK, 32 * MIB)
+            job.mark("step").new("0x4", KIB)
+        text = self.report(job.shut_down())
+        self.assertTrue(text.split("\n\n")[1].startswith("Growth"), text)
+        # A step has 27 events, of a millisecond each.
+        self.assertEqual(
+            section(text, "Growth"),
+            [
+                ["memory", "grew by", "per step", "per second", "since", "site"],
+                ["PyTorch 0", "1.3 GiB", "32.0 MiB", "1.2 GiB", "125.0 ms", LEAK],
+                ["PyTorch 0", "40.0 KiB", "1.0 KiB", "37.0 KiB", "127.0 ms", "0x4"],
+            ],
+        )
+
+    def test_what_the_same_line_frees_again_is_not_counted(self):
+        for order in ("tk", "kt", "ttkt"):
+            job = Job()
+            for _ in range(20):
+                blocks = [job.new(LEAK, MIB if each == "k" else 90 * MIB) for each in order]
+                job.drop(*(block for block, each in zip(blocks, order, strict=True) if each == "t"))
+            self.assertEqual(self.growing(job), {LEAK: "20.0 MiB"}, order)
+
+    def test_a_small_leak_shows_under_large_blocks_of_changing_sizes(self):
+        dice, job = random.Random(1), Job()
+        job.drop(job.new(LEAK, 5000 * MIB))
+        for _ in range(3000):
+            job.drop(job.new(LEAK, dice.randint(1, 900) * MIB))
+            job.new(LEAK, KIB)
+        # It is 2.9 MiB, but the last steps can't be told from the large blocks.
+        self.assertIn(self.growing(job)[LEAK], ("2.8 MiB", "2.9 MiB"))
+
+    def test_a_leak_that_begins_late_is_found(self):
+        job = Job()
+        job.new(LEAK, 500 * MIB)
+        for step in range(100):
+            job.work()
+            job.drop(job.new(LEAK, MIB)) if step < 80 else job.new(LEAK, MIB)
+        self.assertEqual(self.growing(job), {LEAK: "20.0 MiB"})
+
+    def test_a_line_that_is_reached_in_several_ways_is_one_site(self):
+        job = Job().module("/gone/app")
+        for step in range(20):
+            job.sites[LEAK] = job.stack(traces.BIAS + 1, 0x100 + step)
+            job.new(LEAK, MIB)
+        self.assertEqual(list(self.growing(job).values()), ["20.0 MiB"])
+
+    def test_weights_activations_and_a_full_queue_are_no_growth(self):
+        for steps in (2, 3, 5, 9, 50):
+            job, queue = Job(), []
+            for _ in range(30):
+                job.new(WEIGHTS, MIB)
+            for _ in range(steps):
+                job.work(layers=48)
+                queue += [job.new(LEAK, MIB) for _ in range(8)]
+                job.drop(*queue[:-8])
+                del queue[:-8]
+                for _ in range(20):
+                    job.drop(job.new("0x4", KIB))
+            self.assertEqual(self.growing(job), {}, steps)
+
+    def test_the_last_step_of_a_short_job_is_no_growth(self):
+        job = Job()
+        for _ in range(3):
+            job.work(layers=48)
+        self.assertEqual(self.growing(job), {})
+
+    def test_a_level_that_varies_at_random_is_no_growth(self):
+        for seed in range(15):
+            dice, job = random.Random(seed), Job()
+            blocks = {site: [job.new(site, MIB) for _ in range(5)] for site in job.sites}
+            for _ in range(2000):
+                site, index = dice.choice(list(blocks)), dice.randrange(5)
+                job.drop(blocks[site][index])
+                blocks[site][index] = job.new(site, dice.randrange(1, MIB))
+            self.assertEqual(self.growing(job), {}, seed)
+
+
+class Interval(traces.TestCase):
+    def setUp(self):
+        job = Job()
+        job.new(WEIGHTS, 100 * MIB)
+        for _ in range(10):
+            job.work(layers=1)
+            job.new(LEAK, MIB)
+            job.mark("a step")
+        self.trace = self.saved(job.shut_down())
+
+    def kept(self, *words):
+        text = self.report(self.trace, *words)
+        self.assertTrue(text.split("\n\n")[1].startswith("Allocated from"), text)
+        return {row[-1]: row[1] for row in rows(text, "Allocated from")}
+
+    def test_between_marks(self):
+        self.assertEqual(self.kept("--from", "a step:2", "--to", "a step:5"), {LEAK: "3.0 MiB"})
+        self.assertEqual(self.kept("--to", "a step"), {WEIGHTS: "100.0 MiB", LEAK: "1.0 MiB"})
+
+    def test_between_times_however_they_are_typed(self):
+        for start, end in (("5.5ms", "10.5ms"), (" 0.0055 ", "10.5 MS\r")):
+            self.assertEqual(
+                self.kept("--from", start, "--to", end), {TEMPORARY: "64.0 MiB", LEAK: "1.0 MiB"}
+            )
+
+    def test_it_ends_before_the_shutdown(self):
+        for end in ([], ["--to", "1h"]):
+            self.assertEqual(self.kept("--from", "a step:6", *end), {LEAK: "4.0 MiB"})
+
+    def test_the_other_tables_stay_whole(self):
+        parts = self.report(self.trace, "--from", "a step:6").split("\n\n")
+        self.assertEqual(parts[:1] + parts[2:], self.report(self.trace).split("\n\n"))
+
+    def test_mistakes(self):
+        for words, message in (
+            (["--from", "a step:11"], 'has no mark "a step:11"'),
+            (["--to", "10 parsecs"], 'has no mark "10 parsecs", and that is no time'),
+            (["--from", "a step:0"], "marks count from 1"),
+            (["--from", "2s"], "ends after 53.0 ms, before --from 2s"),
+            (["--from", "a step:5", "--to", "a step:2"], "--to a step:2 comes before --from"),
+        ):
+            self.assert_refused([self.trace, *words], message, status=1)
+
+
+if __name__ == "__main__":
+    harness.main()
