@@ -153,6 +153,7 @@ if(CUPOOL_REPORTS)
   if(NOT CUPOOL_SANITIZE)
     add_python_test(page sim)
     add_python_test(compare gpu)
+    add_python_test(jobs gpu)
   endif()
 endif()
 
