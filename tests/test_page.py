@@ -76,6 +76,16 @@ class Page(traces.TestCase):
         self.assertEqual(self.browser.texts("img, main script"), [])
         self.assertIn("is cut short", self.browser.texts(".warning")[0])
 
+    def test_a_python_job_leads_with_its_holders_and_its_names_stay_text(self):
+        name = "<img src=x></script>"
+        self.open(traces.python_job(pool_name=name, step=name, file=f"/job/{name}.py"))
+        titles = [title.split()[0] for title in self.browser.texts("h2")]
+        self.assertEqual(titles[:3], ["Out", "Growth:", "NVML's"])
+        self.assertIn(f"per {name}", self.browser.texts("th"))
+        self.assertIn(f"{name} 0", self.browser.texts("td"))
+        self.assertIn("JAX has a pool", self.browser.texts(".warning")[0])
+        self.assertEqual(self.browser.texts("img, main script"), [])
+
     def test_ranks_share_a_clock_and_fit_a_phone(self):
         self.open(everything(rank=0, start=0), everything(rank=1, start=10**9), width=360)
         starts = self.browser.evaluate(

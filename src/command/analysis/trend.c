@@ -55,7 +55,7 @@ static void sample(struct trend *trend, const struct progress *now)
 
 void trend_add(struct trend *trend, uint64_t bytes, const struct progress *now)
 {
-    if (!trend->floors)
+    if (trend->floor_count == 0)
         trend->first_allocation = now->allocations;
     sample(trend, now);
     trend->high = trend->live += bytes;
