@@ -133,6 +133,12 @@ SETUPS = {
     "only_the_last_detach_takes_the_blocks": Setup(drivers=GPU),
     "the_async_pool_decays_and_disturbs_no_capture": Setup(SHORT_DECAY, modes=ONE_MODE),
     "what_the_async_pool_keeps_goes_to_other_calls": Setup(NO_HEADROOM, modes=ONE_MODE),
+    "a_handles_memory_lasts_while_it_is_mapped_or_retained": Setup(modes=ONE_MODE),
+    "a_handle_can_be_imported_here_and_elsewhere": Setup(modes=ONE_MODE),
+    "a_reset_ends_a_registration_and_leaves_a_handle": Setup(modes=ONE_MODE),
+    "counting_graph_memory_disturbs_no_capture": Setup(modes=ONE_MODE),
+    "reading_a_created_pool_disturbs_no_capture": Setup(modes=ONE_MODE),
+    "arrays_that_are_not_pooled_come_and_go": Setup(modes=TWO_MODES),
     "two_busy_programs_share_a_card": Setup(modes=ONE_MODE),
 }
 

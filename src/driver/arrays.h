@@ -23,6 +23,10 @@ union array_shape array_shape_of(const CUDA_ARRAY3D_DESCRIPTOR *descriptor, unsi
 /* About what it takes of the card. The driver tells that only of arrays with deferred mapping. */
 size_t array_size_of(union array_shape shape);
 
+/* The same for any array. 0 if its format is unknown, or if its memory is cuMemCreate's, as a
+ * sparse array's is. */
+size_t array_size_for(const CUDA_ARRAY3D_DESCRIPTOR *descriptor, unsigned levels);
+
 /* These act for the program, as driver_allocate() and driver_free() do. */
 CUresult driver_create_array(union array_shape shape, uintptr_t *handle);
 CUresult driver_destroy_array(bool is_mipmapped, uintptr_t handle);

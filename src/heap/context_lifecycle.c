@@ -2,6 +2,8 @@
 
 #include "check/check.h"
 #include "external/async_pool.h"
+#include "external/graph_memory.h"
+#include "external/registrations.h"
 #include "gpu/barriers.h"
 #include "gpu/captures.h"
 #include "heap/heap.h"
@@ -24,6 +26,7 @@ static void drop(struct context *context, const struct stack *stack)
         reclaim_forget_pool(pool);
         pool_detach(pool);
     }
+    registrations_forget(context);
     trace_reset(context->number, stack);
     captures_forget(context->handle);
     context_delete(context);
@@ -230,8 +233,10 @@ static CUresult end_primary(int ordinal, bool is_release, teardown_call *real, u
     tear_down_or_reopen_unlocking(gone && others_retain ? close_handle_unlocking(handle) : context,
                                   gone);
     /* Measured: the stream-ordered pool outlives the context, with all that it has kept. */
-    if (gone && device && !exit_has_begun())
+    if (gone && device && !exit_has_begun()) {
         async_pool_flush_unlocking(device);
+        graph_memory_read_unlocking();
+    }
     device_unclaim_primary(device);
     lock_release();
     return result;

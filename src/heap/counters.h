@@ -1,4 +1,4 @@
-/* The figures of the report, for pooled and stream-ordered memory alike. heap.h has the callers'
+/* The figures of the report, for pooled and external memory alike. heap.h has the callers'
  * side.
  */
 #pragma once

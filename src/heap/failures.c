@@ -119,7 +119,9 @@ static size_t free_memory_of(const struct failure *failure)
     struct current current;
     if (!failure->device)
         return host_memory_read().available;
-    return driver_current(&current) == CUDA_SUCCESS ? driver_free_memory(current.handle) : SIZE_MAX;
+    bool is_current = driver_current(&current) == CUDA_SUCCESS &&
+                      driver_current_device() == failure->device->ordinal;
+    return is_current ? driver_free_memory(current.handle) : SIZE_MAX;
 }
 
 static struct phrase room_left(const struct failure *failure, size_t free_bytes)
@@ -194,9 +196,15 @@ static void explain_unlocking(const struct failure *failure, struct pace pace_be
 
 void heap_note_failure(enum kind kind, size_t size, CUresult error)
 {
+    heap_note_failure_on(NO_DEVICE, kind, size, error);
+}
+
+void heap_note_failure_on(int ordinal, enum kind kind, size_t size, CUresult error)
+{
     const struct stack *stack = stacks_current();
     lock_take();
-    const struct device *device = counters_current_device_unlocking(kind);
+    const struct device *device = ordinal == NO_DEVICE ? counters_current_device_unlocking(kind)
+                                                       : device_get_unlocking(ordinal);
     const struct account *account = kind_is_external(kind) ? NULL : account_shared(kind, device);
     struct failure failure = {.size = size,
                               .device = device,

@@ -73,6 +73,31 @@ CUresult heap_count_bypass(enum kind kind, enum bypass reason, CUresult result);
 /* Follows any of the program's allocation calls that has failed. */
 void heap_note_failure(enum kind kind, size_t size, CUresult error);
 
+/* The same for a call that names its device. NO_DEVICE stands for the current one. */
+void heap_note_failure_on(int ordinal, enum kind kind, size_t size, CUresult error);
+
+/* ---- Calls that the hooks pass straight to the driver (unpooled.c) ---- */
+
+/* An allocation call with arguments that the heap doesn't serve. */
+struct odd_call {
+    enum kind kind;
+    CUresult result;
+    uint64_t time;     /* in the driver */
+    uintptr_t address; /* of the new block, or 0 */
+    size_t size;       /* 0 if it is unknown */
+    bool is_mipmapped;
+};
+
+/* Returns the call's result. */
+CUresult heap_count_odd_call(const struct odd_call *call);
+
+/* Follows a cuMemHostRegister that has succeeded. */
+void heap_count_registration(uintptr_t address, size_t size, uint64_t time);
+
+/* Follows a call for a kind that is only counted, and includes heap_note_failure_on(). */
+void heap_count_external_failure(enum kind kind, int device, size_t size, CUresult error,
+                                 uint64_t time);
+
 /* ---- What the program may ask about its memory (query.c) ---- */
 
 /* A live block, as the program sees it. */

@@ -41,11 +41,9 @@ size_t sharing_idle_bytes(const struct device *device)
 size_t sharing_held_bytes(const struct device *device)
 {
     const struct account *shared = account_shared(KIND_DEVICE, device);
-    const struct external_counts *async = external_counts_find(KIND_ASYNC, device);
     const struct account *arrays = account_find_shared(KIND_ARRAY, device);
     size_t bytes = (shared ? shared->bytes.held_footprint : 0) +
-                   (arrays ? arrays->bytes.held_footprint : 0) +
-                   (async ? async->stats.reserved_bytes : 0);
+                   (arrays ? arrays->bytes.held_footprint : 0) + external_held_bytes(device);
     FOR_EACH_POOL (pool, NULL)
         if (draws_on(pool, device) && !pool->policy.serves_program)
             bytes += pool->account->bytes.held_footprint;

@@ -1,5 +1,6 @@
 /* The hooks that create and destroy CUDA arrays. */
 #include "api/callbacks.h"
+#include "driver/clocked.h"
 #include "driver/context.h"
 #include "heap/heap.h"
 #include "heap/retry.h"
@@ -29,10 +30,27 @@ static CUresult create(union array_shape shape, void **out)
     return result;
 }
 
-static CUresult count_odd_call(CUresult result)
+/* `levels` is 0 unless the array is mipmapped. */
+static CUresult count_odd_call(void *const *out, const CUDA_ARRAY3D_DESCRIPTOR *descriptor,
+                               unsigned levels, CUresult result, uint64_t time)
 {
-    return in_callback ? result : heap_count_bypass(KIND_ARRAY, BYPASS_ARGUMENTS, result);
+    if (in_callback)
+        return result;
+    return heap_count_odd_call(
+        &(struct odd_call){.kind = KIND_ARRAY,
+                           .result = result,
+                           .time = time,
+                           .address = result == CUDA_SUCCESS && out ? (uintptr_t)*out : 0,
+                           .size = descriptor ? array_size_for(descriptor, levels) : 0,
+                           .is_mipmapped = levels > 0});
 }
+
+#define ODD_CALL(out, descriptor, levels, call)                           \
+    ({                                                                    \
+        uint64_t time = 0;                                                \
+        CUresult result = TIMED(WITH_IDLE_MEMORY(CLOCKED(time, call)));   \
+        count_odd_call((void **)(out), descriptor, levels, result, time); \
+    })
 
 HOOK(cuArrayCreate_v2, (CUarray * out, const CUDA_ARRAY_DESCRIPTOR *flat), (out, flat))
 {
@@ -42,7 +60,7 @@ HOOK(cuArrayCreate_v2, (CUarray * out, const CUDA_ARRAY_DESCRIPTOR *flat), (out,
                                                flat->Format, flat->NumChannels, 0};
     union array_shape shape = shape_to_serve(out, &descriptor, 0);
     return shape.word != 0 ? create(shape, (void **)out)
-                           : count_odd_call(WITH_IDLE_MEMORY(real(out, flat)));
+                           : ODD_CALL(out, &descriptor, 0, real(out, flat));
 }
 
 HOOK(cuArray3DCreate_v2, (CUarray * out, const CUDA_ARRAY3D_DESCRIPTOR *descriptor),
@@ -50,7 +68,7 @@ HOOK(cuArray3DCreate_v2, (CUarray * out, const CUDA_ARRAY3D_DESCRIPTOR *descript
 {
     union array_shape shape = shape_to_serve(out, descriptor, 0);
     return shape.word != 0 ? create(shape, (void **)out)
-                           : count_odd_call(WITH_IDLE_MEMORY(real(out, descriptor)));
+                           : ODD_CALL(out, descriptor, 0, real(out, descriptor));
 }
 
 HOOK(cuMipmappedArrayCreate,
@@ -58,8 +76,9 @@ HOOK(cuMipmappedArrayCreate,
      (out, descriptor, levels))
 {
     union array_shape shape = shape_to_serve(out, descriptor, levels);
-    return shape.levels > 0 ? create(shape, (void **)out)
-                            : count_odd_call(WITH_IDLE_MEMORY(real(out, descriptor, levels)));
+    return shape.levels > 0
+               ? create(shape, (void **)out)
+               : ODD_CALL(out, descriptor, levels > 0 ? levels : 1, real(out, descriptor, levels));
 }
 
 HOOK_FREE(cuArrayDestroy, (CUarray array), (array))

@@ -1,13 +1,17 @@
 /* The hooks that allocate and free. Arguments that the heap doesn't serve go to the driver. */
 #include "driver/memory.h"
 #include "api/callbacks.h"
+#include "driver/clocked.h"
 #include "driver/context.h"
+#include "external/registrations.h"
 #include "heap/heap.h"
 #include "heap/retry.h"
 #include "hook/call_time.h"
 #include "hook/hook.h"
 #include "os/debug.h"
 #include "os/units.h"
+
+#include <string.h>
 
 static CUresult allocate(enum kind kind, unsigned flags, size_t size, CUdeviceptr *out)
 {
@@ -21,13 +25,22 @@ static CUresult allocate(enum kind kind, unsigned flags, size_t size, CUdevicept
     return result;
 }
 
-static CUresult count_odd_call(enum kind kind, size_t size, CUresult result)
+/* `out` is where the call has put its block, as a CUdeviceptr or a pointer. */
+static CUresult count_odd_call(enum kind kind, size_t size, const void *out, CUresult result,
+                               uint64_t time)
 {
-    heap_watch_exit();
-    if (result != CUDA_SUCCESS)
-        heap_note_failure(kind, size, result);
-    return heap_count_bypass(kind, BYPASS_ARGUMENTS, result);
+    struct odd_call call = {.kind = kind, .result = result, .time = time, .size = size};
+    if (result == CUDA_SUCCESS && out && !in_callback)
+        memcpy(&call.address, out, sizeof call.address);
+    return heap_count_odd_call(&call);
 }
+
+#define ODD_CALL(kind, size, out, call)                \
+    ({                                                 \
+        uint64_t time = 0;                             \
+        CUresult result = TIMED(CLOCKED(time, call));  \
+        count_odd_call(kind, size, out, result, time); \
+    })
 
 static CUresult allocate_pinned(unsigned flags, size_t size, void **out)
 {
@@ -40,7 +53,7 @@ static CUresult allocate_pinned(unsigned flags, size_t size, void **out)
 HOOK(cuMemAlloc_v2, (CUdeviceptr * out, size_t size), (out, size))
 {
     if (!out || !heap_serves(KIND_DEVICE, 0, size))
-        return count_odd_call(KIND_DEVICE, size, real(out, size));
+        return ODD_CALL(KIND_DEVICE, size, out, real(out, size));
     return allocate(KIND_DEVICE, 0, size, out);
 }
 
@@ -53,9 +66,12 @@ HOOK(cuMemAllocPitch_v2,
     if (!out || !pitch || (element != 4 && element != 8 && element != 16) || alignment == 0 ||
         !heap_serves(KIND_DEVICE, 0, width) ||
         __builtin_mul_overflow(round_up(width, alignment), height, &size) ||
-        !heap_serves(KIND_DEVICE, 0, size))
-        return count_odd_call(KIND_DEVICE, width * height,
-                              real(out, pitch, width, height, element));
+        !heap_serves(KIND_DEVICE, 0, size)) {
+        uint64_t time = 0;
+        CUresult result = TIMED(CLOCKED(time, real(out, pitch, width, height, element)));
+        size_t row = result == CUDA_SUCCESS && pitch ? *pitch : width;
+        return count_odd_call(KIND_DEVICE, row * height, out, result, time);
+    }
     *pitch = size / height;
     return allocate(KIND_DEVICE, 0, size, out);
 }
@@ -63,21 +79,21 @@ HOOK(cuMemAllocPitch_v2,
 HOOK(cuMemAllocManaged, (CUdeviceptr * out, size_t size, unsigned flags), (out, size, flags))
 {
     if (!out || !heap_serves(KIND_MANAGED, flags, size))
-        return count_odd_call(KIND_MANAGED, size, real(out, size, flags));
+        return ODD_CALL(KIND_MANAGED, size, out, real(out, size, flags));
     return allocate(KIND_MANAGED, flags, size, out);
 }
 
 HOOK(cuMemAllocHost_v2, (void **out, size_t size), (out, size))
 {
     if (!out || !heap_serves(KIND_PINNED, 0, size))
-        return count_odd_call(KIND_PINNED, size, real(out, size));
+        return ODD_CALL(KIND_PINNED, size, out, real(out, size));
     return allocate_pinned(0, size, out);
 }
 
 HOOK(cuMemHostAlloc, (void **out, size_t size, unsigned flags), (out, size, flags))
 {
     if (!out || !heap_serves(KIND_PINNED, flags, size))
-        return count_odd_call(KIND_PINNED, size, real(out, size, flags));
+        return ODD_CALL(KIND_PINNED, size, out, real(out, size, flags));
     return allocate_pinned(flags, size, out);
 }
 
@@ -96,9 +112,18 @@ HOOK_FREE(cuMemFreeHost, (void *pointer), (pointer))
 static CUresult register_memory(CUresult (*real)(void *, size_t, unsigned), void *pointer,
                                 size_t size, unsigned flags)
 {
-    if (heap_has_registered((uintptr_t)pointer))
-        return CUDA_ERROR_INVALID_VALUE;
-    return WITH_IDLE_MEMORY(real(pointer, size, flags));
+    uint64_t time = 0;
+    CUresult result = heap_has_registered((uintptr_t)pointer)
+                          ? CUDA_ERROR_INVALID_VALUE
+                          : TIMED(WITH_IDLE_MEMORY(CLOCKED(time, real(pointer, size, flags))));
+    if (in_callback)
+        return result;
+    heap_watch_exit();
+    if (result == CUDA_SUCCESS)
+        heap_count_registration((uintptr_t)pointer, size, time);
+    else
+        heap_count_external_failure(KIND_REGISTERED, NO_DEVICE, size, result, time);
+    return result;
 }
 
 HOOK(cuMemHostRegister, (void *pointer, size_t size, unsigned flags), (pointer, size, flags))
@@ -115,5 +140,5 @@ HOOK(cuMemHostUnregister, (void *pointer), (pointer))
 {
     if (heap_has_registered((uintptr_t)pointer) && RULE(slabs_can_not_be_unregistered))
         return CUDA_ERROR_INVALID_VALUE;
-    return real(pointer);
+    return TIMED(registrations_end(pointer, real));
 }

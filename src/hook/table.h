@@ -11,6 +11,9 @@
  * cuda.h defines many of these names as macros, so a row may only paste or quote its name. */
 #pragma once
 
+/* No row uses this rule of rules.c: graphs.c does the same and more. */
+#define launches_graph(parameter) __attribute__((unused)) launches_graph(parameter)
+
 // clang-format off
 #define HOOKS(TYPED, RULED) \
     TYPED(cuInit) \
@@ -47,6 +50,28 @@
     TYPED(cuMemPoolDestroy) \
     TYPED(cuMemGetDefaultMemPool) \
     TYPED(cuMemGetMemPool) \
+    \
+    /* Memory that the program maps for itself */ \
+    TYPED(cuMemCreate) \
+    TYPED(cuMemImportFromShareableHandle) \
+    TYPED(cuMemRetainAllocationHandle) \
+    TYPED(cuMemMap) \
+    TYPED(cuMemSetAccess) \
+    TYPED(cuMemUnmap) \
+    TYPED(cuMemRelease) \
+    \
+    /* Graphs, whose allocation nodes have memory of their own */ \
+    TYPED(cuGraphLaunch) \
+    TYPED(cuGraphLaunch_ptsz) \
+    TYPED(cuGraphInstantiateWithParams) \
+    TYPED(cuGraphInstantiateWithParams_ptsz) \
+    TYPED(cuGraphUpload) \
+    TYPED(cuGraphUpload_ptsz) \
+    TYPED(cuDeviceGraphMemTrim) \
+    TYPED(cuGraphAddMemAllocNode) \
+    TYPED(cuGraphAddNode) \
+    TYPED(cuGraphAddNode_v2) \
+    TYPED(cuGraphAddNode_v3) \
     \
     /* Questions about memory */ \
     TYPED(cuMemGetInfo_v2) \
@@ -123,8 +148,6 @@
     RULED(cuLaunchHostFunc_ptsz, launches_on_first) \
     RULED(cuLaunchHostFunc_v2, launches_on_first) \
     RULED(cuLaunchHostFunc_v2_ptsz, launches_on_first) \
-    RULED(cuGraphLaunch, launches_graph) \
-    RULED(cuGraphLaunch_ptsz, launches_graph) \
     RULED(cuStreamAddCallback, launches) \
     RULED(cuStreamAddCallback_ptsz, launches) \
     RULED(cuStreamBatchMemOp, launches) \
@@ -147,15 +170,10 @@
     RULED(cuLaunchGridAsync, launches) \
     \
     /* Other calls that take memory */ \
-    RULED(cuGraphInstantiateWithParams, needs_memory) \
-    RULED(cuGraphInstantiateWithParams_ptsz, needs_memory) \
-    RULED(cuGraphUpload, needs_memory) \
-    RULED(cuGraphUpload_ptsz, needs_memory) \
     RULED(cuCtxSetLimit, needs_memory) \
     RULED(cuEventCreate, needs_memory) \
     RULED(cuExternalMemoryGetMappedBuffer, needs_memory) \
     RULED(cuExternalMemoryGetMappedMipmappedArray, needs_memory) \
-    RULED(cuGraphAddMemAllocNode, needs_memory) \
     RULED(cuGraphExecChildGraphNodeSetParams, needs_memory) \
     RULED(cuGraphExecUpdate, needs_memory) \
     RULED(cuGraphExecUpdate_v2, needs_memory) \
@@ -168,14 +186,10 @@
     RULED(cuImportExternalMemory, needs_memory) \
     RULED(cuLogicalEndpointBindAddr, needs_memory) \
     RULED(cuLogicalEndpointBindMem, needs_memory) \
-    RULED(cuMemCreate, needs_memory) \
-    RULED(cuMemImportFromShareableHandle, needs_memory) \
-    RULED(cuMemMap, needs_memory) \
     RULED(cuMemMapArrayAsync, needs_memory) \
     RULED(cuMemMapArrayAsync_ptsz, needs_memory) \
     RULED(cuMemPoolImportPointer, needs_memory) \
     RULED(cuMemPoolSetAccess, needs_memory) \
-    RULED(cuMemSetAccess, needs_memory) \
     RULED(cuMulticastBindAddr, needs_memory) \
     RULED(cuMulticastBindAddr_v2, needs_memory) \
     RULED(cuMulticastBindMem, needs_memory) \
@@ -352,9 +366,6 @@
     RULED(cuFuncSetCacheConfig, needs_memory) \
     RULED(cuGraphAddKernelNode, needs_memory) \
     RULED(cuGraphAddKernelNode_v2, needs_memory) \
-    RULED(cuGraphAddNode, needs_memory) \
-    RULED(cuGraphAddNode_v2, needs_memory) \
-    RULED(cuGraphAddNode_v3, needs_memory) \
     RULED(cuGraphExecKernelNodeSetParams, needs_memory) \
     RULED(cuGraphExecKernelNodeSetParams_v2, needs_memory) \
     RULED(cuGraphExecNodeSetParams, needs_memory) \

@@ -44,6 +44,7 @@ CUresult cuArray3DCreate(CUarray *out, const CUDA_ARRAY3D_DESCRIPTOR *descriptor
             descriptor->NumChannels != 3);
     size_t size = descriptor->Width * larger(descriptor->Height, 1) * larger(descriptor->Depth, 1) *
                   descriptor->NumChannels * sizeof(float);
+    size = descriptor->Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING) ? 0 : size;
     TRY(create(out, descriptor, size > MIB ? round_up(size, CHUNK) : size));
     sim_counts.allocations++;
     return CUDA_SUCCESS;

@@ -7,7 +7,8 @@
  *
  * SIM_DEVICES (default 1) and SIM_MEMORY_MIB (default 8192) shape it. With SIM_INTEGRATED, it
  * says that its memory is the host's. With SIM_WRAPPED, cuGetProcAddress hands out a wrapper, as a
- * tool might. Child processes share the card. These functions let a test look inside. */
+ * tool might. With SIM_LENIENT, it takes a pinned flag and sizes of elements that today's driver
+ * refuses. Child processes share the card. These functions let a test look inside. */
 #pragma once
 
 #include <stdbool.h>

@@ -31,8 +31,26 @@ struct side {
     struct trial trial;
     size_t reports, unfinished, unread;
     uint64_t call_time, allocations, failures, hits;
+    uint64_t poolable;                       /* of those allocations */
     uint64_t peak_live[2], peak_reserved[2]; /* on GPUs, and pinned */
 };
+
+static void add_pool(struct side *side, const struct stats *pool)
+{
+    /* The process that has exported that memory counts it. */
+    if (pool->kind == KIND_IMPORTED)
+        return;
+    bool is_poolable = !kind_is_external(pool->kind) || kind_is_async(pool->kind);
+    side->allocations += pool->allocations;
+    side->poolable += is_poolable ? pool->allocations : 0;
+    side->failures += pool->failures;
+    side->hits += pool->hits;
+    bool on_host = kind_location(pool->kind) == LOCATION_HOST;
+    side->peak_live[on_host] += pool->peak_bytes;
+    side->peak_reserved[on_host] +=
+        is_poolable ? pool->peak_reserved_bytes + pool->peak_created_reserved_bytes
+                    : pool->peak_bytes;
+}
 
 static void add_report(struct side *side, const char *path)
 {
@@ -43,15 +61,8 @@ static void add_report(struct side *side, const char *path)
     side->unread += !was_read;
     side->unfinished += report.running;
     side->call_time += report.call_time;
-    for (size_t i = 0; i < report.pool_count; i++) {
-        const struct stats *pool = &report.pools[i];
-        side->allocations += pool->allocations;
-        side->failures += pool->failures;
-        side->hits += pool->hits;
-        bool on_host = kind_location(pool->kind) == LOCATION_HOST;
-        side->peak_live[on_host] += pool->peak_bytes;
-        side->peak_reserved[on_host] += pool->peak_reserved_bytes;
-    }
+    for (size_t i = 0; i < report.pool_count; i++)
+        add_pool(side, &report.pools[i]);
     free(report.pools);
     if (file)
         fclose(file);
@@ -162,7 +173,9 @@ static int judge_same_output(const struct side sides[2], size_t lines)
                ? ", but not every process was seen to finish"
            : with->allocations == 0
                ? ", but with no allocation seen that shows nothing about pooling"
-               : "");
+           : with->poolable == 0 ? ", but with no allocation of a kind that cupool pools that "
+                                   "shows nothing about pooling"
+                                 : "");
     return SAME;
 }
 

@@ -1,0 +1,122 @@
+/* The hooks that follow the memory of graphs' allocation nodes, which stays the driver's. */
+#include "driver/context.h"
+#include "driver/locations.h"
+#include "external/graph_memory.h"
+#include "gpu/barriers.h"
+#include "gpu/launches.h"
+#include "heap/retry.h"
+#include "hook/call_time.h"
+#include "hook/hook.h"
+
+#include <pthread.h>
+
+/* Makes a call that may change that memory. In a process with no such node, it adds one test. */
+#define THEN_READ(call)                                                 \
+    ({                                                                  \
+        bool has_nodes = graph_memory_is_watched;                       \
+        uint64_t began_at = has_nodes ? graph_memory_call_begins() : 0; \
+        CUresult result_of_call = (call);                               \
+        if (has_nodes)                                                  \
+            graph_memory_call_ends(began_at);                           \
+        result_of_call;                                                 \
+    })
+
+/* It is a launch like those of rules.c, where each thread's default stream counts as another. */
+static CUresult launch(CUresult (*real)(CUgraphExec, CUstream), CUgraphExec graph, CUstream stream)
+{
+    barriers_note_work(driver_stream_is_default(stream) ? (uintptr_t)pthread_self()
+                                                        : (uintptr_t)stream);
+    launch_begin();
+    CUresult result = WITH_IDLE_MEMORY(real(graph, stream));
+    launch_end();
+    return result;
+}
+
+HOOK(cuGraphLaunch, (CUgraphExec graph, CUstream stream), (graph, stream))
+{
+    return THEN_READ(launch(real, graph, stream));
+}
+
+HOOK(cuGraphLaunch_ptsz, (CUgraphExec graph, CUstream stream), (graph, stream))
+{
+    return THEN_READ(launch(real, graph, stream));
+}
+
+HOOK(cuGraphUpload, (CUgraphExec graph, CUstream stream), (graph, stream))
+{
+    return THEN_READ(WITH_IDLE_MEMORY(real(graph, stream)));
+}
+
+HOOK(cuGraphUpload_ptsz, (CUgraphExec graph, CUstream stream), (graph, stream))
+{
+    return THEN_READ(WITH_IDLE_MEMORY(real(graph, stream)));
+}
+
+/* These two may upload the graph. */
+HOOK(cuGraphInstantiateWithParams, (CUgraphExec * out, CUgraph graph, void *parameters),
+     (out, graph, parameters))
+{
+    return THEN_READ(WITH_IDLE_MEMORY(real(out, graph, parameters)));
+}
+
+HOOK(cuGraphInstantiateWithParams_ptsz, (CUgraphExec * out, CUgraph graph, void *parameters),
+     (out, graph, parameters))
+{
+    return THEN_READ(WITH_IDLE_MEMORY(real(out, graph, parameters)));
+}
+
+HOOK(cuDeviceGraphMemTrim, (CUdevice device), (device))
+{
+    return THEN_READ(TIMED(real(device)));
+}
+
+HOOK(cuGraphAddMemAllocNode,
+     (CUgraphNode * out, CUgraph graph, const CUgraphNode *dependencies, size_t count,
+      CUDA_MEM_ALLOC_NODE_PARAMS *node),
+     (out, graph, dependencies, count, node))
+{
+    CUresult result = WITH_IDLE_MEMORY(real(out, graph, dependencies, count, node));
+    if (result == CUDA_SUCCESS)
+        graph_memory_note_node(location_device(&node->poolProps.location));
+    return result;
+}
+
+/* The start of CUgraphNodeParams, which is newer than the oldest supported cuda.h. */
+struct any_node {
+    CUgraphNodeType type;
+    int reserved[3];
+    CUmemPoolProps memory; /* if it is an allocation */
+};
+
+static CUresult note_any_node(const struct any_node *node, CUresult result)
+{
+    if (result == CUDA_SUCCESS && node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+        graph_memory_note_node(location_device(&node->memory.location));
+    return result;
+}
+
+HOOK(cuGraphAddNode,
+     (CUgraphNode * out, CUgraph graph, const CUgraphNode *dependencies, size_t count,
+      struct any_node *node),
+     (out, graph, dependencies, count, node))
+{
+    return note_any_node(node, WITH_IDLE_MEMORY(real(out, graph, dependencies, count, node)));
+}
+
+HOOK(cuGraphAddNode_v2,
+     (CUgraphNode * out, CUgraph graph, const CUgraphNode *dependencies, const void *edges,
+      size_t count, struct any_node *node),
+     (out, graph, dependencies, edges, count, node))
+{
+    return note_any_node(node,
+                         WITH_IDLE_MEMORY(real(out, graph, dependencies, edges, count, node)));
+}
+
+HOOK(cuGraphAddNode_v3,
+     (CUgraphNode * out, CUgraph graph, const CUgraphNode *dependencies, const void *edges,
+      size_t count, struct any_node *node),
+     (out, graph, dependencies, edges, count, node))
+{
+    return note_any_node(node,
+                         WITH_IDLE_MEMORY(real(out, graph, dependencies, edges, count, node)));
+}
