@@ -62,6 +62,35 @@ uint64_t trace_name(const char *text)
     return known->number = ++last_number;
 }
 
+static void define_stack(const struct stack *stack)
+{
+    /* Names are records too, so they come first. Not on the thread's stack, which may be small. */
+    static uint64_t functions[TRACE_FRAME_LIMIT], files[TRACE_FRAME_LIMIT];
+    uint64_t thread = trace_name(stack->thread);
+    for (unsigned i = 0; i < stack->python_count; i++) {
+        functions[i] = trace_name(stack->python_frames[i]->function);
+        files[i] = trace_name(stack->python_frames[i]->file);
+    }
+    for (unsigned i = 0; i < stack->count; i++)
+        define_module(stack->frames[i].module);
+
+    trace_begin(RECORD_STACK);
+    trace_number(stack->count);
+    for (unsigned i = 0; i < stack->count; i++)
+        trace_number(stack->frames[i].address);
+    if (thread || stack->python_count) {
+        trace_number(thread);
+        trace_number(stack->python_count);
+    }
+    for (unsigned i = 0; i < stack->python_count; i++) {
+        trace_number(functions[i]);
+        trace_number(files[i]);
+        trace_number(stack->python_frames[i]->line);
+        trace_number(stack->python_frames[i]->is_entry);
+    }
+    trace_finish();
+}
+
 uint64_t trace_stack(const struct stack *stack)
 {
     static uint64_t last_number;
@@ -69,13 +98,7 @@ uint64_t trace_stack(const struct stack *stack)
         stack ? address_map_add(&stack_numbers, (uintptr_t)stack, sizeof *number) : NULL;
     if (!number || *number != 0)
         return number ? *number : 0;
-    for (unsigned i = 0; i < stack->count; i++)
-        define_module(stack->frames[i].module);
-    trace_begin(RECORD_STACK);
-    trace_number(stack->count);
-    for (unsigned i = 0; i < stack->count; i++)
-        trace_number(stack->frames[i].address);
-    trace_finish();
+    define_stack(stack);
     return *number = ++last_number;
 }
 

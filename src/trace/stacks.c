@@ -1,11 +1,14 @@
 #include "trace/stacks.h"
 
+#include "containers/address_map.h"
 #include "os/debug.h"
 #include "os/lock.h"
 #include "os/undisturbed.h"
-#include "trace/file.h"
+#include "trace/events.h"
+#include "trace/python.h"
 #include "trace/stack_cache.h"
 
+#include <errno.h>
 #include <execinfo.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -15,9 +18,13 @@ enum { MOST_OWN_FRAMES = 16 };
 
 static atomic_bool always_wanted, uses_cache;
 
-/* Guards the table here, the stack cache and the modules. */
+/* Guards the tables here, the stack cache, the modules and what is known of Python's code. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct stack *stacks;
+static struct stack *stacks;             /* those with only native frames */
+static struct address_map python_stacks; /* a list of the others, by their hash */
+
+/* The path of a libpython that the program has loaded since CUDA started, until it is examined. */
+static const char *late_interpreter;
 
 /* A signal handler that calls exit() may free memory, and so come here again. */
 static void take_mutex(void)
@@ -35,6 +42,7 @@ static void release_mutex(void)
 void stacks_start(bool always)
 {
     backtrace((void *[1]){0}, 1);
+    python_find(NULL);
     always_wanted = always;
     /* The cache reads words of the stack that were never written, which valgrind reports. */
     const char *preloads = getenv("LD_PRELOAD");
@@ -69,9 +77,69 @@ static struct stack *intern(const uintptr_t *addresses, unsigned unwound)
     if (!stack)
         return NULL;
     stack->count = count;
-    memcpy(stack->frames, frames, size);
+    stack->frames = memcpy(stack + 1, frames, size);
     HASH_ADD_KEYPTR(hh, stacks, stack->frames, size, stack);
+    for (unsigned i = 0; i < count; i++)
+        if (frames[i].module && python_may_be_in(frames[i].module->path))
+            late_interpreter = frames[i].module->path;
     return stack;
+}
+
+static uint64_t hash_of(const struct stack *native, const struct python_stack *python)
+{
+    uint64_t hash = (uintptr_t)native ^ (uintptr_t)python->thread << 16;
+    for (unsigned i = 0; i < python->count; i++)
+        hash = ((hash << 23 | hash >> 41) ^ (uintptr_t)python->frames[i]) * 0x9e3779b97f4a7c15;
+    return hash;
+}
+
+/* Returns `native` itself if there is nothing to add, or no memory for it. */
+static const struct stack *add_python(const struct stack *native)
+{
+    const struct python_stack *python = python_current();
+    if (!python)
+        return native;
+    struct stack **list =
+        address_map_add(&python_stacks, hash_of(native, python), sizeof(struct stack *));
+    if (!list)
+        return native;
+    size_t size = python->count * sizeof(struct python_frame *);
+    for (const struct stack *known = *list; known; known = known->same_hash)
+        if (known->frames == native->frames && known->thread == python->thread &&
+            known->python_count == python->count &&
+            memcmp(known->python_frames, python->frames, size) == 0)
+            return known;
+
+    struct stack *stack = malloc(sizeof *stack + size);
+    if (!stack)
+        return native;
+    *stack = (struct stack){.same_hash = *list,
+                            .frames = native->frames,
+                            .count = native->count,
+                            .python_count = python->count,
+                            .thread = python->thread};
+    memcpy(stack->python_frames, python->frames, size);
+    return *list = stack;
+}
+
+/* A thread that has the loader's lock may be waiting for the mutex, so that is let go meanwhile. */
+static void examine_late_interpreter(void)
+{
+    const char *path = late_interpreter;
+    late_interpreter = NULL;
+    pthread_mutex_unlock(&mutex);
+    python_find(path);
+    pthread_mutex_lock(&mutex);
+}
+
+static void note_unknown_python(void)
+{
+    const char *version = python_take_unknown_version();
+    if (!version)
+        return;
+    lock_take();
+    trace_blind_spot(BLIND_PYTHON, version);
+    lock_release();
 }
 
 static const struct stack *look_up_or_unwind(const uintptr_t *depth)
@@ -98,9 +166,19 @@ static bool are_wanted(void)
 
 __attribute__((noinline)) static const struct stack *take_stack(void)
 {
+    int programs_errno = errno;
     take_mutex();
     const struct stack *stack = look_up_or_unwind(__builtin_frame_address(0));
+    /* The check's messages have only native frames. */
+    if (stack && tracing) {
+        if (late_interpreter)
+            examine_late_interpreter();
+        stack = add_python(stack);
+    }
     release_mutex();
+    if (tracing)
+        note_unknown_python();
+    errno = programs_errno;
     return stack;
 }
 

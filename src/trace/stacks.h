@@ -1,5 +1,6 @@
 /* The calling thread's stack, as one record for each distinct chain of calls. A record never
- * changes, and lasts until the process ends.
+ * changes, and lasts until the process ends. While a Python process is traced, a record also has
+ * the thread's Python frames, and shares its native ones with the others that have the same.
  *
  * Unwinding is slow, so it has a mutex of its own, and is never done under the one lock. */
 #pragma once
@@ -7,6 +8,7 @@
 #define HASH_NONFATAL_OOM 1
 
 #include "trace/modules.h"
+#include "trace/python_code.h"
 
 #include <uthash.h>
 
@@ -17,12 +19,15 @@ struct stack_frame {
 
 struct stack {
     UT_hash_handle hh;
-    unsigned count;
-    struct stack_frame frames[]; /* innermost first, without cupool's own */
+    struct stack *same_hash;
+    const struct stack_frame *frames; /* innermost first, without cupool's own */
+    unsigned count, python_count;
+    const char *thread; /* the name of a Python process's thread that has no Python frames */
+    const struct python_frame *python_frames[]; /* innermost first */
 };
 
-/* Has glibc load its unwinder, which takes the loader's lock. `always` is for CUPOOL_CHECK, which
- * needs stacks even when no trace is being written. */
+/* Has glibc load its unwinder, and looks for Python, which both take the loader's lock. `always` is
+ * for CUPOOL_CHECK, which needs stacks even when no trace is being written. */
 void stacks_start(bool always);
 
 /* NULL if neither a trace nor the check needs it, or if the host is out of memory. */
