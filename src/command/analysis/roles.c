@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <stddef.h>
+#include <string.h>
 
 /* Shell patterns. The first rule that matches decides. */
 struct rule {
@@ -77,6 +78,44 @@ static const struct rule by_entry_point[] = {
     {0},
 };
 
+/* By the first part of a path within a folder of installed packages. */
+static const struct rule by_package[] = {
+    {ROLE_FRAMEWORK,
+     ANY_OF("torch/*", "functorch/*", "triton/*", "cupy/*", "cupyx/*", "cupy_backends/*", "jax/*",
+            "jaxlib/*", "jax_plugins/*", "numba/*", "numba_cuda/*", "llvmlite/*", "numpy/*",
+            "scipy/*", "tensorflow/*", "keras/*", "paddle/*", "cuda/*", "nvidia/*", "pycuda/*",
+            "rmm/*", "cudf/*", "pylibcudf/*", "warp/*")},
+    {0},
+};
+
+/* The caches of torch.compile, whose files are named by 51 letters of a hash, and of Triton. */
+#define GENERATED_FILES                                                                    \
+    "*/torchinductor_*/*", "*/?\?/c???????????????????????????????????????????????????.*", \
+        "*/.triton/*"
+
+/* For files outside the folders of installed packages. */
+static const struct rule by_python_file[] = {
+    {ROLE_STRING, ANY_OF("<string>")},
+    {ROLE_PROGRAM, ANY_OF("<stdin*>", "<console>", "<python-input-*>", "<ipython-input-*>",
+                          "<cell*>", "<command-*>", "<timed *>")},
+    {ROLE_GLUE,
+     ANY_OF("", "<*", "*/lib/python3.[0-9]*/*", "*/lib64/python3.[0-9]*/*", "*/python3[0-9]*.zip/*",
+            "fx_generated_*", "*/__autograph_generated_*", GENERATED_FILES)},
+    {0},
+};
+
+static const struct rule by_native_path[] = {
+    {ROLE_GLUE, ANY_OF("*site-packages/*", "*dist-packages/*", "*/lib/python3.[0-9]*/*",
+                       "*/lib64/python3.[0-9]*/*", "/lib/*", "/lib64/*", "/usr/lib/*",
+                       "/usr/lib64/*", "/usr/include/*", "*/libtorch*.so", GENERATED_FILES)},
+    {0},
+};
+
+static const struct rule by_interpreters_folder[] = {
+    {ROLE_INTERPRETER, ANY_OF("*Objects/*", "*Python/*", "*Modules/*", "*Include/*")},
+    {0},
+};
+
 static enum role match(const struct rule *rule, const char *text)
 {
     for (; text && rule->patterns; rule++)
@@ -97,4 +136,44 @@ enum role roles_of_frame(const char *module, const char *function, const char *f
 enum role roles_of_entry_point(const char *symbol)
 {
     return match(by_entry_point, symbol);
+}
+
+/* NULL for a file that isn't installed. */
+static const char *path_within_packages(const char *file)
+{
+    static const char *const folders[] = {"/site-packages/", "/dist-packages/"};
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
+        const char *found = strstr(file, folders[i]);
+        if (found)
+            return found + strlen(folders[i]);
+    }
+    return NULL;
+}
+
+enum role roles_of_python_file(const char *file)
+{
+    const char *installed = path_within_packages(file);
+    if (!installed)
+        return match(by_python_file, file);
+    return match(by_package, installed) == ROLE_FRAMEWORK ? ROLE_FRAMEWORK : ROLE_PACKAGE;
+}
+
+bool roles_may_be_launcher(const char *function, const char *file, uint64_t line)
+{
+    /* The longest, which setuptools writes, has 33 lines. */
+    enum { MOST_LINES = 40 };
+    const char *name = strrchr(file, '/');
+    return name && name - file >= 4 && strncmp(name - 4, "/bin", 4) == 0 &&
+           fnmatch("*.py", name, 0) != 0 && line <= MOST_LINES && strcmp(function, "<module>") == 0;
+}
+
+bool roles_is_installed_line(const char *module_path, const char *location)
+{
+    return match(by_native_path, module_path) != ROLE_PROGRAM ||
+           match(by_native_path, location) != ROLE_PROGRAM;
+}
+
+bool roles_is_interpreters_line(const char *location)
+{
+    return match(by_interpreters_folder, location) == ROLE_INTERPRETER;
 }

@@ -1,9 +1,11 @@
 #include "command/analysis/sites.h"
 
+#include "command/analysis/python_frames.h"
 #include "command/analysis/storage.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { OFFSET_LIMIT = 12 };
 
@@ -43,6 +45,82 @@ static size_t site_index(const struct frames *frames)
     return outermost;
 }
 
+/* Whether a native frame is the user's own, to someone who runs Python. */
+static bool is_own_native_line(const struct frame *frame)
+{
+    return frame->role == ROLE_PROGRAM && frame->has_line &&
+           !roles_is_installed_line(frame->call->module->path, frame->location);
+}
+
+static size_t innermost_with_role(const struct frames *frames, enum role role)
+{
+    size_t i = 0;
+    while (i < frames->count && frames->items[i].role != role)
+        i++;
+    return i;
+}
+
+/* Where nothing is the program's own, as when the whole job is installed, the frames that come
+ * nearest to that become so. */
+static size_t choose_python_site(struct frames *frames)
+{
+    struct frame *end = frames->items + frames->count;
+    for (struct frame *frame = frames->items; frame < end; frame++)
+        if (frame->role == ROLE_PROGRAM && !frame_is_python(frame) && !is_own_native_line(frame))
+            frame->role = ROLE_GLUE;
+
+    static const enum role ranking[] = {ROLE_PROGRAM, ROLE_PACKAGE, ROLE_STRING, ROLE_FRAMEWORK};
+    for (size_t i = 0; i < sizeof ranking / sizeof *ranking; i++) {
+        size_t site = innermost_with_role(frames, ranking[i]);
+        if (site == frames->count)
+            continue;
+        for (struct frame *frame = frames->items; frame < end; frame++)
+            if (frame->role == ranking[i])
+                frame->role = ROLE_PROGRAM;
+        /* A comprehension or a lambda has a frame of its own, on the line that has called it. */
+        while (site + 1 < frames->count && frame_is_python(&frames->items[site]) &&
+               frames->items[site + 1].location == frames->items[site].location &&
+               frames->items[site].function && strchr(frames->items[site].function, '<'))
+            site++;
+        return site;
+    }
+    size_t site = 0;
+    while (!frame_is_python(&frames->items[site]))
+        site++;
+    return site;
+}
+
+/* The name of the node of PyTorch's backward pass that the frame runs, such as MmBackward0, with
+ * its length; or NULL. */
+static const char *backward_function(const struct frame *frame, int *length)
+{
+    static const char *const starts[] = {"torch::autograd::generated::", "torch::autograd::"};
+    /* InputBuffer::add sums the gradients of a tensor that was used more than once. */
+    static const char *const ends[] = {"::apply", "_apply_functional", "::add"};
+    for (size_t i = 0; frame->function && i < sizeof starts / sizeof *starts; i++) {
+        if (strncmp(frame->function, starts[i], strlen(starts[i])) != 0)
+            continue;
+        const char *name = frame->function + strlen(starts[i]);
+        for (size_t j = 0; j < sizeof ends / sizeof *ends; j++) {
+            *length = (int)strlen(name) - (int)strlen(ends[j]);
+            if (*length > 0 && strcmp(name + *length, ends[j]) == 0)
+                return name;
+        }
+    }
+    return NULL;
+}
+
+static size_t thread_site_index(const struct frames *frames)
+{
+    for (size_t i = 0; i < frames->count; i++)
+        if (is_own_native_line(&frames->items[i]))
+            return i;
+    for (size_t i = 0; i < frames->count; i++)
+        if (backward_function(&frames->items[i], &(int){0}))
+            return i;
+    return site_index(frames);
+}
+
 struct frames sites_frames(struct symbols *symbols, const struct stack *stack)
 {
     struct frames frames = {0};
@@ -53,7 +131,12 @@ struct frames sites_frames(struct symbols *symbols, const struct stack *stack)
             APPEND(frames.items, frames.count, call->frames[j]);
     }
     mark_static_libraries(&frames);
-    frames.site = site_index(&frames);
+    if (stack->python_count > 0) {
+        python_frames_interleave(&frames, stack);
+        frames.site = choose_python_site(&frames);
+    } else {
+        frames.site = stack->thread ? thread_site_index(&frames) : site_index(&frames);
+    }
     return frames;
 }
 
@@ -82,6 +165,33 @@ static const struct frame *via_of(const struct frames *frames)
     return NULL;
 }
 
+static struct site native_site(struct symbols *symbols, const struct frames *frames)
+{
+    const struct frame *frame = &frames->items[frames->site];
+    const struct frame *via = via_of(frames);
+    return (struct site){frame->function,
+                         frame->function ? frame->location : nameless_location(symbols, frames),
+                         !via            ? NULL
+                         : via->function ? via->function
+                                         : via->call->module->name,
+                         via && via->role == ROLE_LIBRARY};
+}
+
+static struct site thread_site(struct symbols *symbols, const struct frames *frames,
+                               const char *thread)
+{
+    struct dictionary *texts = &symbols->texts;
+    int length;
+    const char *backward = backward_function(&frames->items[frames->site], &length);
+    if (backward)
+        return (struct site){
+            .function = dictionary_keep(texts, storage_print("%.*s", length, backward)),
+            .location = dictionary_keep(texts, storage_print("thread %s", thread))};
+    struct site site = native_site(symbols, frames);
+    site.location = dictionary_keep(texts, storage_print("%s in thread %s", site.location, thread));
+    return site;
+}
+
 const struct site *sites_find(struct symbols *symbols, struct stack *stack)
 {
     static const struct site unknown = {.location = "an unknown site"};
@@ -91,14 +201,19 @@ const struct site *sites_find(struct symbols *symbols, struct stack *stack)
     if (frames.count == 0)
         return &unknown;
     const struct frame *frame = &frames.items[frames.site];
-    const struct frame *via = via_of(&frames);
-    const char *key[] = {frame->function,
-                         frame->function ? frame->location : nameless_location(symbols, &frames),
-                         !via            ? NULL
-                         : via->function ? via->function
-                                         : via->call->module->name};
+    struct site found = {.function = frame->function, .location = frame->location};
+    if (stack->python_count == 0 && !stack->thread)
+        found = native_site(symbols, &frames);
+    else if (stack->thread && !is_own_native_line(frame))
+        found = thread_site(symbols, &frames, stack->thread);
+
+    /* A line of a Python file is one site, though a lambda there may be called from elsewhere. In
+     * <stdin> and its like, each piece of code counts its lines anew. */
+    bool is_line_of_file = frame_is_python(frame) && found.location[0] != '<';
+    const char *key[] = {is_line_of_file ? NULL : found.function, found.location, found.via};
     struct site *site = dictionary_at(&symbols->sites, (void *)key, sizeof key, sizeof *site);
-    *site = (struct site){key[0], key[1], key[2], via && via->role == ROLE_LIBRARY};
+    if (!is_line_of_file || !site->location)
+        *site = found;
     free(frames.items);
     return stack->site = site;
 }
