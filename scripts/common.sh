@@ -59,6 +59,24 @@ fetch_rmm() {
     quietly python3 -m pip install --target build/rmm -r bench/requirements.txt
 }
 
+# The interpreters that tests/test_python.py runs.
+fetch_pythons() {
+    local version package
+    for version in 3.10 3.11 3.12 3.13 3.14 3.14t; do
+        [[ ! -x build/python/$version/bin/python ]] || continue
+        if ! has micromamba; then
+            echo "This needs micromamba, to install Python $version from conda-forge." >&2
+            exit 1
+        fi
+        package=python=$version
+        [[ $version != *t ]] || package=python-freethreading=${version%t}
+        echo "Installing Python $version"
+        rm -rf "build/python/$version"
+        quietly micromamba create --yes --prefix "$PWD/build/python/$version" \
+            --override-channels --channel conda-forge "$package"
+    done
+}
+
 has_gpu() {
     [[ ${CUDA_VISIBLE_DEVICES-0} != "" ]] && nvidia-smi -L 2>/dev/null | grep -q '^GPU'
 }
