@@ -163,24 +163,25 @@ static const struct known_line *decode(const struct python_layout *layout, const
     struct bytes table = code->parts[LINE_TABLE];
     int64_t line = code->first_line + (layout->minor == 10 ? lines_moved_in_3_10(table, instruction)
                                                            : lines_moved(table, instruction));
-    struct python_frame frame = {
-        .function = text_of(layout, PYTHON_FIELD(void *, object, layout->code.name)),
-        .file = text_of(layout, PYTHON_FIELD(void *, object, layout->code.file)),
-        .line = line < 0 ? 0 : (unsigned)line};
+    struct python_frame frame;
+    memset(&frame, 0, sizeof frame); /* its bytes are the key */
+    frame.function = text_of(layout, PYTHON_FIELD(void *, object, layout->code.name));
+    frame.file = text_of(layout, PYTHON_FIELD(void *, object, layout->code.file));
+    frame.line = line < 0 ? 0 : (unsigned)line;
     if (!frame.function || !frame.file)
         return NULL;
 
-    const unsigned key_size = offsetof(struct python_frame, is_entry);
     struct known_line *known;
-    HASH_FIND(hh, lines, &frame, key_size, known);
+    HASH_FIND(hh, lines, &frame, sizeof frame, known);
     if (known)
         return known;
     known = calloc(1, sizeof *known);
     if (!known)
         return NULL;
-    known->frames[false] = known->frames[true] = frame;
+    memcpy(&known->frames[false], &frame, sizeof frame);
+    known->frames[true] = frame;
     known->frames[true].is_entry = true;
-    HASH_ADD_KEYPTR(hh, lines, known->frames, key_size, known);
+    HASH_ADD_KEYPTR(hh, lines, known->frames, sizeof frame, known);
     return known;
 }
 

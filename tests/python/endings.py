@@ -1,10 +1,12 @@
 """Frees as frames and code objects go, and calls the driver all through Python's shutdown."""
 
+import contextlib
 import sys
 import threading
 import time
 
 import extension
+
 import gpu
 
 
@@ -42,10 +44,8 @@ for _ in range(20):
     hold()
     extension.call(hold)
     next(hold_and_yield())
-    try:
+    with contextlib.suppress(KeyError):
         extension.call(hold_and_raise)
-    except KeyError:
-        pass
     code = compile("pass", "constants.py", "exec")
     exec(code.replace(co_consts=(*code.co_consts, extension.tensor())))
 

@@ -3,6 +3,7 @@
 import threading
 
 import extension
+
 import gpu
 from gpu import MIB
 
