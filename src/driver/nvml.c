@@ -1,11 +1,14 @@
 #include "driver/nvml.h"
 
 #include "driver/context.h"
+#include "os/lock.h"
+#include "os/undisturbed.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* From nvml.h, which not every toolkit has. Each function returns 0 for success. */
 struct process_info {
@@ -53,10 +56,14 @@ static bool find_device(const struct nvml *nvml, int ordinal, void **device)
     return nvml->find_device(text, device) == 0;
 }
 
+static size_t bytes_of(struct process_info info)
+{
+    return info.bytes == ULLONG_MAX ? 0 : info.bytes;
+}
+
 static struct gpu_process describe(const struct nvml *nvml, struct process_info info)
 {
-    struct gpu_process process = {.pid = (int)info.pid,
-                                  .bytes = info.bytes == ULLONG_MAX ? 0 : info.bytes};
+    struct gpu_process process = {.pid = (int)info.pid, .bytes = bytes_of(info)};
     char path[1024] = "";
     if (nvml->name_process(info.pid, path, sizeof path) == 0)
         snprintf(process.name, sizeof process.name, "%.*s", PROCESS_NAME_SIZE - 1, basename(path));
@@ -78,5 +85,54 @@ bool nvml_processes(int device, struct gpu_processes *processes)
     for (size_t i = 0; i < processes->count; i++)
         processes->list[i] = describe(&nvml, list[i]);
     nvml.shut_down();
+    return is_known;
+}
+
+/* A fork waits for this. Otherwise a child that uses NVML might find NVML's own locks held by a
+ * thread that it doesn't have. */
+static pthread_mutex_t asking = PTHREAD_MUTEX_INITIALIZER;
+
+static void begin_asking(void)
+{
+    undisturbed_begin();
+    mutex_take(&asking);
+}
+
+static void end_asking(void)
+{
+    mutex_release(&asking);
+    undisturbed_end();
+}
+
+bool nvml_open_device(int ordinal, struct nvml_device *device)
+{
+    static atomic_bool watches_forks;
+    if (!atomic_exchange(&watches_forks, true))
+        pthread_atfork(begin_asking, end_asking, end_asking);
+
+    *device = (struct nvml_device){0};
+    struct nvml nvml;
+    void *handle;
+    undisturbed_begin();
+    bool has_started = load(&nvml) && nvml.init() == 0;
+    if (has_started && find_device(&nvml, ordinal, &handle))
+        *device = (struct nvml_device){nvml.list_processes, handle};
+    undisturbed_end();
+    return has_started;
+}
+
+bool nvml_own_bytes(const struct nvml_device *device, size_t *bytes)
+{
+    /* The thread's stack may be small. */
+    static struct process_info list[MOST_GPU_PROCESSES];
+    unsigned count = MOST_GPU_PROCESSES;
+    unsigned pid = (unsigned)getpid();
+    *bytes = 0;
+    begin_asking();
+    bool is_known = device->handle && device->list_processes(device->handle, &count, list) == 0;
+    for (size_t i = 0; is_known && i < count; i++)
+        if (list[i].pid == pid)
+            *bytes = bytes_of(list[i]);
+    end_asking();
     return is_known;
 }

@@ -1,5 +1,5 @@
 /* NVIDIA's management library, which knows every process on a GPU. It is loaded at the first call,
- * so call it only if the user has asked for that, and without the lock. */
+ * so call it only if the user has asked for that or for a trace, and without the lock. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,3 +23,17 @@ struct gpu_processes {
 
 /* Those that compute on the device, with this one. Returns false if NVML is absent or can't say. */
 bool nvml_processes(int device, struct gpu_processes *processes);
+
+/* For asking about one device again and again. NVML then stays started until the process ends. */
+struct process_info;
+struct nvml_device {
+    int (*list_processes)(void *handle, unsigned *count, struct process_info *list);
+    void *handle; /* NULL if NVML doesn't know the device */
+};
+
+/* Returns false if NVML is absent, or doesn't start. */
+bool nvml_open_device(int ordinal, struct nvml_device *device);
+
+/* Sets `bytes` to what NVML charges to this process's pid, or to 0 if it has no figure for that.
+ * Returns false if NVML gives no list. */
+bool nvml_own_bytes(const struct nvml_device *device, size_t *bytes);

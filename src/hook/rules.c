@@ -11,6 +11,7 @@
 #include "heap/heap.h"
 #include "heap/retry.h"
 #include "hook/hook.h"
+#include "hook/watch.h"
 #include "os/debug.h"
 
 #include <pthread.h>
@@ -23,6 +24,7 @@ typedef uintptr_t word;
 
 struct call {
     void *real;
+    struct watch *watch; /* NULL unless there is a trace */
     word words[12];
 };
 
@@ -145,9 +147,24 @@ static CUresult attaches(struct call *call)
     return needs_memory(call);
 }
 
+static void may_change_contexts(const struct call *call, enum context_call what, word subject)
+{
+    if (call->watch)
+        watch_contexts(call->watch, what, subject);
+}
+
+/* Each version of cuCtxCreate has the device last. */
+static int device_position(enum hook hook)
+{
+    return hook == HOOK_cuCtxCreate_v2 ? 2 : hook == HOOK_cuCtxCreate_v3 ? 4 : 3;
+}
+
 /* The new context is current afterwards. */
 static CUresult creates_context(struct call *call)
 {
+    if (call->watch)
+        watch_contexts(call->watch, CONTEXT_CREATE,
+                       call->words[device_position(call->watch->hook)]);
     CUresult result = needs_memory(call);
     if (result == CUDA_SUCCESS)
         heap_context_created();
@@ -158,6 +175,7 @@ static CUresult retain(struct call *call, CUdevice ordinal, bool green)
 {
     if (driver_refuses_this_thread())
         return forward(call);
+    may_change_contexts(call, green ? CONTEXT_CREATE : CONTEXT_RETAIN, (word)ordinal);
     struct device *device = heap_begin_retain(ordinal);
     CUresult result = needs_memory(call);
     heap_end_retain(device, result == CUDA_SUCCESS ? *(CUcontext *)call->words[0] : NULL, green);
@@ -180,6 +198,7 @@ static CUresult destroys_green(struct call *call)
 {
     if (driver_refuses_this_thread())
         return forward(call);
+    may_change_contexts(call, CONTEXT_DESTROY, call->words[0]);
     return heap_destroy_green((CUcontext)call->words[0], call->real);
 }
 
@@ -195,6 +214,7 @@ static CUresult destroys_context(struct call *call)
 {
     if (driver_refuses_this_thread())
         return forward(call);
+    may_change_contexts(call, CONTEXT_DESTROY, call->words[0]);
     return heap_destroy_context((CUcontext)call->words[0], call->real);
 }
 
@@ -202,6 +222,7 @@ static CUresult releases_primary(struct call *call)
 {
     if (driver_refuses_this_thread())
         return forward(call);
+    may_change_contexts(call, CONTEXT_RELEASE, call->words[0]);
     return heap_release_primary((CUdevice)call->words[0], call->real);
 }
 
@@ -209,6 +230,7 @@ static CUresult resets_primary(struct call *call)
 {
     if (driver_refuses_this_thread())
         return forward(call);
+    may_change_contexts(call, CONTEXT_RESET, call->words[0]);
     return heap_reset_primary((CUdevice)call->words[0], call->real);
 }
 
@@ -231,13 +253,19 @@ static CUresult ends_capture(struct call *call)
 }
 
 #define TYPED(name)
-#define RULED(name, rule)                                                                   \
-    __attribute__((visibility("default"))) CUresult hook_##name WORDS __asm__(#name);       \
-    CUresult hook_##name WORDS                                                              \
-    {                                                                                       \
-        struct call call = {hook_enter(HOOK_##name), {a, b, c, d, e, f, g, h, i, j, k, l}}; \
-        if (!call.real)                                                                     \
-            return CUDA_ERROR_NOT_FOUND;                                                    \
-        return lock_was_interrupted() ? forward(&call) : rule(&call);                       \
+#define RULED(name, rule)                                                                         \
+    __attribute__((visibility("default"))) CUresult hook_##name WORDS __asm__(#name);             \
+    CUresult hook_##name WORDS                                                                    \
+    {                                                                                             \
+        struct call call = {hook_enter(HOOK_##name), NULL, {a, b, c, d, e, f, g, h, i, j, k, l}}; \
+        if (!call.real)                                                                           \
+            return CUDA_ERROR_NOT_FOUND;                                                          \
+        if (lock_was_interrupted())                                                               \
+            return forward(&call);                                                                \
+        if (!tracing)                                                                             \
+            return rule(&call);                                                                   \
+        struct watch watch = watch_begin(HOOK_##name);                                            \
+        call.watch = &watch;                                                                      \
+        return watch_end(&watch, rule(&call));                                                    \
     }
 HOOKS(TYPED, RULED)
