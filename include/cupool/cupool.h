@@ -10,5 +10,6 @@
 #include "process.h"
 #include "resource.h"
 #include "status.h"
+#include "trace.h"
 
 #endif

@@ -1,0 +1,101 @@
+/* Programs that report to the trace through cupool/trace.h. The argument names one. */
+#include "support/driver_program.h"
+
+#include <cupool/trace.h>
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { THREADS = 4, ROUNDS = 200 };
+
+static void blocks(void)
+{
+    use_device(0);
+    char *slab = (char *)allocate(KIND_DEVICE, MIB);
+    char name[] = "mine";
+    errno = EDOM;
+    cupool_trace_allocation(name, 0, slab, 100);
+    cupool_trace_allocation(name, 0, slab + 512, 200);
+    name[0] = 'w';
+    cupool_trace_allocation(name, -1, slab + 1024, 300);
+    cupool_trace_free("mine", 0, slab, 100);
+    cupool_trace_failure("mine", 1, GIB);
+    cupool_trace_mark("done");
+    MUST(errno != EDOM);
+}
+
+static void bad_arguments(void)
+{
+    char block[1];
+    cupool_trace_allocation("early", 0, block, 1);
+    use_device(0);
+    cupool_trace_allocation(NULL, 0, block, 1);
+    cupool_trace_allocation("mine", 0, NULL, 1);
+    cupool_trace_allocation("mine", -2, block, 1);
+    cupool_trace_allocation("mine", INT_MAX, block, 1);
+    cupool_trace_free(NULL, 0, block, 1);
+    cupool_trace_free("mine", 0, NULL, 1);
+    cupool_trace_failure(NULL, 0, 1);
+    cupool_trace_mark(NULL);
+}
+
+static void marks(void)
+{
+    cupool_trace_mark("step");
+    cupool_trace_mark("step");
+    use_device(0);
+    cupool_trace_mark("step");
+    cupool_trace_mark("epoch");
+    cupool_trace_mark("step");
+}
+
+static void *work(void *block)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        cupool_trace_allocation("mine", 0, block, 1);
+        cupool_trace_free("mine", 0, block, 1);
+        cupool_trace_mark("step");
+    }
+    return NULL;
+}
+
+static void fork_a_worker(void)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        work(&child);
+        _exit(0);
+    }
+    int status;
+    MUST(waitpid(child, &status, 0) != child || status != 0);
+}
+
+static void threads(bool forks)
+{
+    use_device(0);
+    pthread_t workers[THREADS];
+    char memory[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        MUST(pthread_create(&workers[i], NULL, work, &memory[i]));
+    for (int i = 0; forks && i < 20; i++)
+        fork_a_worker();
+    for (int i = 0; i < THREADS; i++)
+        MUST(pthread_join(workers[i], NULL));
+}
+
+int main(int count, char **arguments)
+{
+    MUST(count != 2);
+    if (strcmp(arguments[1], "blocks") == 0)
+        blocks();
+    else if (strcmp(arguments[1], "bad_arguments") == 0)
+        bad_arguments();
+    else if (strcmp(arguments[1], "marks") == 0)
+        marks();
+    else
+        threads(strcmp(arguments[1], "forks") == 0);
+    return 0;
+}
