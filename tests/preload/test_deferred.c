@@ -130,6 +130,25 @@ static void there_is_no_barrier_for_several_streams_or_for_host_memory(enum kind
     assert_int_equal(sim_usage().barriers, kind == KIND_DEVICE);
 }
 
+static void a_graph_launch_counts_as_a_launch_on_its_stream(enum kind kind)
+{
+    start_deferred("auto");
+    CUstream streams[] = {new_stream(), new_stream()};
+    CUgraph graph;
+    CUgraphExec empty;
+    MUST(cuGraphCreate(&graph, 0) || cuGraphInstantiateWithFlags(&empty, graph, 0));
+    int done = 0;
+    step(kind, MIB, streams[0], &done);
+    MUST(cuGraphLaunch(empty, streams[0]));
+    allocate(kind, MIB);
+    assert_int_equal(sim_usage().barriers, 0);
+
+    MUST(cuGraphLaunch(empty, streams[1]));
+    step(kind, 16 * MIB, streams[0], &done);
+    assert_int_equal(sim_usage().barriers, 0);
+    MUST(cuGraphExecDestroy(empty) || cuGraphDestroy(graph));
+}
+
 static void many_frees_share_an_event(enum kind kind)
 {
     start_deferred("auto");
@@ -373,6 +392,7 @@ int main(void)
         FOR_KIND(only_so_many_small_blocks_wait, DEVICE),
         FOR_EVERY_KIND(many_frees_share_an_event),
         FOR_KIND(between_launches_too_frees_share_an_event, DEVICE),
+        FOR_KIND(a_graph_launch_counts_as_a_launch_on_its_stream, DEVICE),
         FOR_KIND(both_operands_of_an_expression_may_wait, DEVICE),
         FOR_KIND(more_may_wait_while_the_program_is_below_its_peak, DEVICE),
         FOR_EVERY_KIND(a_tight_loop_too_gets_no_block_early),
