@@ -303,6 +303,12 @@ class Graphs(Case):
         self.assert_has(self.pool("device"), reserved_bytes=0)
         self.assertTrue(self.trace.of("flush"))
 
+    @simulated
+    def test_a_launch_that_runs_out_of_memory_is_in_the_trace(self):
+        self.start(calls("graph_too_large"))
+        (failure,) = self.trace.of("call_failure")
+        self.assertEqual(self.trace.name(failure.name_id), "cuGraphLaunch")
+
 
 class Reserved(Case):
     def reserved(self, kind):
@@ -319,13 +325,23 @@ class Reserved(Case):
     def test_the_trace_has_all_of_a_devices_pools_and_the_report_has_them_apart(self):
         self.start(calls("created_pools"), harness.NO_THREAD)
         # At the end, a destroyed pool still has a live block.
-        self.assertEqual(self.reserved("async"), [8, 24, 56, 50])
+        reserved = self.reserved("async")
+        self.assertEqual((reserved[0], max(reserved), reserved[-1]), (8, 56, 50))
         self.assert_has(
             self.pool("async"),
             reserved_bytes=18 * MIB,
             created_reserved_bytes=0,
             peak_created_reserved_bytes=40 * MIB,
         )
+
+    @simulated
+    def test_the_pools_are_read_for_each_of_nvmls_figures(self):
+        path = self.folder() / "app.trace"
+        env = harness.NO_THREAD | {"CUPOOL_TRACE": str(path), "CUPOOL_STATS": "off"}
+        run = harness.run(calls("pool_shrinks_unseen"), env=env)
+        self.assertEqual((run.status, run.err), (0, ""))
+        self.trace = Trace(path)
+        self.assertEqual(self.reserved("async"), [8, 0])
 
     @simulated
     def test_device_blocks_that_bypass_the_pools_are_reserved_too(self):

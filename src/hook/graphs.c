@@ -7,6 +7,7 @@
 #include "heap/retry.h"
 #include "hook/call_time.h"
 #include "hook/hook.h"
+#include "hook/watch.h"
 
 #include <pthread.h>
 
@@ -34,35 +35,37 @@ static CUresult launch(CUresult (*real)(CUgraphExec, CUstream), CUgraphExec grap
 
 HOOK(cuGraphLaunch, (CUgraphExec graph, CUstream stream), (graph, stream))
 {
-    return THEN_READ(launch(real, graph, stream));
+    return WATCHED(HOOK_cuGraphLaunch, THEN_READ(launch(real, graph, stream)));
 }
 
 HOOK(cuGraphLaunch_ptsz, (CUgraphExec graph, CUstream stream), (graph, stream))
 {
-    return THEN_READ(launch(real, graph, stream));
+    return WATCHED(HOOK_cuGraphLaunch_ptsz, THEN_READ(launch(real, graph, stream)));
 }
 
 HOOK(cuGraphUpload, (CUgraphExec graph, CUstream stream), (graph, stream))
 {
-    return THEN_READ(WITH_IDLE_MEMORY(real(graph, stream)));
+    return WATCHED(HOOK_cuGraphUpload, THEN_READ(WITH_IDLE_MEMORY(real(graph, stream))));
 }
 
 HOOK(cuGraphUpload_ptsz, (CUgraphExec graph, CUstream stream), (graph, stream))
 {
-    return THEN_READ(WITH_IDLE_MEMORY(real(graph, stream)));
+    return WATCHED(HOOK_cuGraphUpload_ptsz, THEN_READ(WITH_IDLE_MEMORY(real(graph, stream))));
 }
 
 /* These two may upload the graph. */
 HOOK(cuGraphInstantiateWithParams, (CUgraphExec * out, CUgraph graph, void *parameters),
      (out, graph, parameters))
 {
-    return THEN_READ(WITH_IDLE_MEMORY(real(out, graph, parameters)));
+    return WATCHED(HOOK_cuGraphInstantiateWithParams,
+                   THEN_READ(WITH_IDLE_MEMORY(real(out, graph, parameters))));
 }
 
 HOOK(cuGraphInstantiateWithParams_ptsz, (CUgraphExec * out, CUgraph graph, void *parameters),
      (out, graph, parameters))
 {
-    return THEN_READ(WITH_IDLE_MEMORY(real(out, graph, parameters)));
+    return WATCHED(HOOK_cuGraphInstantiateWithParams_ptsz,
+                   THEN_READ(WITH_IDLE_MEMORY(real(out, graph, parameters))));
 }
 
 HOOK(cuDeviceGraphMemTrim, (CUdevice device), (device))
@@ -75,7 +78,8 @@ HOOK(cuGraphAddMemAllocNode,
       CUDA_MEM_ALLOC_NODE_PARAMS *node),
      (out, graph, dependencies, count, node))
 {
-    CUresult result = WITH_IDLE_MEMORY(real(out, graph, dependencies, count, node));
+    CUresult result = WATCHED(HOOK_cuGraphAddMemAllocNode,
+                              WITH_IDLE_MEMORY(real(out, graph, dependencies, count, node)));
     if (result == CUDA_SUCCESS)
         graph_memory_note_node(location_device(&node->poolProps.location));
     return result;
@@ -100,7 +104,9 @@ HOOK(cuGraphAddNode,
       struct any_node *node),
      (out, graph, dependencies, count, node))
 {
-    return note_any_node(node, WITH_IDLE_MEMORY(real(out, graph, dependencies, count, node)));
+    return note_any_node(node,
+                         WATCHED(HOOK_cuGraphAddNode,
+                                 WITH_IDLE_MEMORY(real(out, graph, dependencies, count, node))));
 }
 
 HOOK(cuGraphAddNode_v2,
@@ -108,8 +114,9 @@ HOOK(cuGraphAddNode_v2,
       size_t count, struct any_node *node),
      (out, graph, dependencies, edges, count, node))
 {
-    return note_any_node(node,
-                         WITH_IDLE_MEMORY(real(out, graph, dependencies, edges, count, node)));
+    return note_any_node(
+        node, WATCHED(HOOK_cuGraphAddNode_v2,
+                      WITH_IDLE_MEMORY(real(out, graph, dependencies, edges, count, node))));
 }
 
 HOOK(cuGraphAddNode_v3,
@@ -117,6 +124,7 @@ HOOK(cuGraphAddNode_v3,
       size_t count, struct any_node *node),
      (out, graph, dependencies, edges, count, node))
 {
-    return note_any_node(node,
-                         WITH_IDLE_MEMORY(real(out, graph, dependencies, edges, count, node)));
+    return note_any_node(
+        node, WATCHED(HOOK_cuGraphAddNode_v3,
+                      WITH_IDLE_MEMORY(real(out, graph, dependencies, edges, count, node))));
 }

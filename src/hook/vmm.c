@@ -6,6 +6,7 @@
 #include "heap/retry.h"
 #include "hook/call_time.h"
 #include "hook/hook.h"
+#include "hook/watch.h"
 
 /* Makes the program's call, with a second try, and adds the driver's part to `time`. */
 #define ATTEMPT(time, call) TIMED(WITH_IDLE_MEMORY(CLOCKED(time, call)))
@@ -34,7 +35,8 @@ HOOK(cuMemImportFromShareableHandle,
      (out, shared, type))
 {
     uint64_t time = 0;
-    CUresult result = ATTEMPT(time, real(out, shared, type));
+    CUresult result =
+        WATCHED(HOOK_cuMemImportFromShareableHandle, ATTEMPT(time, real(out, shared, type)));
     if (result == CUDA_SUCCESS && !in_callback)
         vmm_note_imported(*out, time);
     return result;
@@ -56,7 +58,8 @@ HOOK(cuMemMap,
      (address, size, offset, handle, flags))
 {
     uint64_t time = 0;
-    CUresult result = ATTEMPT(time, real(address, size, offset, handle, flags));
+    CUresult result =
+        WATCHED(HOOK_cuMemMap, ATTEMPT(time, real(address, size, offset, handle, flags)));
     if (result == CUDA_SUCCESS)
         vmm_note_mapped(handle, address, size, time);
     return result;
@@ -67,7 +70,8 @@ HOOK(cuMemSetAccess,
      (address, size, access, count))
 {
     uint64_t time = 0;
-    CUresult result = ATTEMPT(time, real(address, size, access, count));
+    CUresult result =
+        WATCHED(HOOK_cuMemSetAccess, ATTEMPT(time, real(address, size, access, count)));
     if (result == CUDA_SUCCESS)
         vmm_note_access_set(address, time);
     return result;

@@ -1,5 +1,6 @@
 add_executable(external_calls ../parity/main.c calls.c)
 target_link_libraries(external_calls support)
+add_dependencies(external_calls fake_nvml)
 set_target_properties(external_calls PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 # The script is in the folder above.

@@ -136,7 +136,8 @@ static void a_graph_launch_counts_as_a_launch_on_its_stream(enum kind kind)
     CUstream streams[] = {new_stream(), new_stream()};
     CUgraph graph;
     CUgraphExec empty;
-    MUST(cuGraphCreate(&graph, 0) || cuGraphInstantiateWithFlags(&empty, graph, 0));
+    MUST(cuGraphCreate(&graph, 0));
+    MUST(cuGraphInstantiateWithFlags(&empty, graph, 0));
     int done = 0;
     step(kind, MIB, streams[0], &done);
     MUST(cuGraphLaunch(empty, streams[0]));
