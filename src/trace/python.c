@@ -166,12 +166,19 @@ static const void *skip_to_outer_frames(struct python_stack *stack, const void *
     return frame;
 }
 
-/* It is asked for each time, since a thread may take its name after its first call. */
+/* Asking takes longer than reading 40 frames. But a thread may be renamed, most often near its
+ * start, so it is asked again now and then. */
 static const char *thread_name(void)
 {
-    char name[16] = "";
-    prctl(PR_GET_NAME, name);
-    return *name ? python_code_keep_text(name) : NULL;
+    enum { FIRST_CALLS = 16, LATER_INTERVAL = 256 };
+    static _Thread_local const char *known;
+    static _Thread_local unsigned calls;
+    if (++calls <= FIRST_CALLS || calls % LATER_INTERVAL == 0) {
+        char name[16] = "";
+        prctl(PR_GET_NAME, name);
+        known = *name ? python_code_keep_text(name) : NULL;
+    }
+    return known;
 }
 
 const struct python_stack *python_current(void)
