@@ -1,6 +1,7 @@
 """From a real program's trace, or from `cupool where`, to the program's own source line."""
 
 import ctypes.util
+import json
 import re
 import shlex
 import shutil
@@ -198,10 +199,10 @@ class Thrust(Traced):
         self.assertEqual(functions, ["make_room at app", "main at app", "main at app"])
 
 
-class Names(traces.TestCase):
-    def site_of(self, *frames):
+class MadeUp(traces.TestCase):
+    def addresses_of(self, trace, frames):
         """Each frame is a symbol, or a module's name and a symbol."""
-        folder, trace, addresses = self.folder(), Trace(), []
+        folder, addresses = self.folder(), []
         for index, frame in enumerate(frames):
             module, symbol = frame if isinstance(frame, tuple) else (f"part{index}", frame)
             source = (
@@ -212,6 +213,13 @@ class Names(traces.TestCase):
             tool("cc", *link, "-x", "assembler", "-", "-o", path, input=source)
             trace.module(str(path), bias=bias)
             addresses.append(bias + 0x4008)
+        return addresses
+
+
+class Names(MadeUp):
+    def site_of(self, *frames):
+        trace = Trace()
+        addresses = self.addresses_of(trace, frames)
         trace.allocate(trace.pool(), 1, 1, trace.stack(*addresses))
         return re.sub(r" at \S+0x4008", "", leaks(self.report(trace.end()))[0])
 
@@ -274,6 +282,139 @@ class Names(traces.TestCase):
     def test_a_programs_own_cuda_function_is_a_site(self):
         site = self.site_of("__cudart123", "cudaMalloc", "_Z9cudaSetupv", "main")
         self.assertEqual(site, "cudaSetup, via cudaMalloc")
+
+
+PACKAGES = "/env/lib/python3.12/site-packages"
+TORCH = ("forward", f"{PACKAGES}/torch/nn/modules/linear.py", 125)
+MODEL = ("attend", f"{PACKAGES}/models/gpt.py", 40)
+TRAIN = ("train", "/job/train.py", 12)
+LOOP = ("python3.12", "_PyEval_EvalFrameDefault")
+
+
+class Python(MadeUp):
+    def allocate(self, trace, frames, addresses=(), thread=""):
+        """Each frame is a function, a file, a line, and False if it is no entry."""
+        fields = [len(addresses), *addresses, trace.name(thread), len(frames)]
+        for function, file, number, *is_entry in frames:
+            fields += [trace.name(function), trace.name(file), number, int(all(is_entry))]
+        trace.record(4, *fields).stacks += 1
+        return trace.allocate(trace.pools or trace.pool(), trace.stacks, 1, trace.stacks)
+
+    def site_of(self, *frames, **options):
+        return leaks(self.report(self.allocate(Trace(), frames).end(), **options))[0]
+
+    def stack_of(self, trace, frames, addresses):
+        text = self.report(self.allocate(trace, frames, addresses).end(), "--stacks")
+        return [row[0].split(" at ")[0] for row in rows(text, "Leaks")[1:]]
+
+    def test_installed_and_generated_code_is_passed(self):
+        for file in (
+            MODEL[1],
+            "/usr/lib/python3/dist-packages/models/gpt.py",
+            "/usr/lib64/python3.11/copy.py",
+            "<frozen importlib._bootstrap>",
+            "<string>",
+            "<eval_with_key>.3",
+            "fx_generated__abc.py",
+            "/tmp/torchinductor_ann/ab/model.py",
+            f"/cache/ab/c{'a' * 51}.py",
+        ):
+            site = self.site_of(TORCH, ("call", file, 3), TRAIN)
+            self.assertEqual(site, "train at /job/train.py:12", file)
+
+    def test_cells_and_scripts_are_the_users(self):
+        for file in (
+            "<stdin>",
+            "<python-input-2>",
+            "<ipython-input-7-ab12>",
+            "/tmp/ipykernel_41/2291.py",
+            "/home/ann/torch/job.py",
+            "/home/ann/bin/job.py",
+        ):
+            site = self.site_of(MODEL, ("<module>", file, 3), ("run", f"{PACKAGES}/shell.py", 9))
+            self.assertEqual(site, f"<module> at {file}:3")
+        self.assertEqual(self.site_of(MODEL, ("f", "<string>", 2)), "f at <string>:2")
+        script = ("<module>", "/home/ann/bin/job", 90)
+        self.assertEqual(self.site_of(MODEL, script), "<module> at /home/ann/bin/job:90")
+
+    def test_an_installed_job_has_its_site_outside_the_frameworks(self):
+        spawn = ("spawn_main", "/env/lib/python3.12/multiprocessing/spawn.py", 122)
+        for start in ([("<module>", "/env/bin/serve", 8)], [spawn, ("<module>", "<string>", 1)]):
+            site = self.site_of(TORCH, ("__init__", "<string>", 4), MODEL, *start)
+            self.assertEqual(site, f"attend at {MODEL[1]}:40")
+        self.assertEqual(self.site_of(TORCH, spawn), f"forward at {TORCH[1]}:125")
+        self.assertEqual(self.site_of(spawn), f"spawn_main at {spawn[1]}:122")
+
+    def test_one_line_is_one_site(self):
+        trace = Trace()
+        (cublas,) = self.addresses_of(trace, [("libcublas.so.13", "cublasCreate_v2")])
+        self.allocate(trace, [("<listcomp>", *TRAIN[1:]), TRAIN])
+        self.allocate(trace, [TORCH, TRAIN], [cublas])
+        self.allocate(trace, [("<lambda>", *TRAIN[1:]), MODEL])
+        self.assertEqual(leaks(self.report(trace.end())), ["train at /job/train.py:12"])
+
+    def test_paths_are_from_the_working_folder(self):
+        site = self.site_of(("train", f"{SOURCES}/./train.py", 1), cwd=SOURCES)
+        self.assertEqual(site, "train at train.py:1")
+
+    def test_frames_go_where_their_loop_is(self):
+        frames = [(*TORCH, False), MODEL, TRAIN]
+        call = ("libpython3.12.so", "PyObject_Call")
+        trace = Trace()
+        addresses = self.addresses_of(trace, ["op", call, "wrapper", LOOP, "hook", LOOP, "start"])
+        expected = ["op", "wrapper", "forward", "attend", "hook", "> train", "start"]
+        self.assertEqual(self.stack_of(trace, frames, addresses), expected)
+
+    def test_frames_have_a_place_without_the_interpreters_symbols(self):
+        frames = [(*TORCH, False), MODEL, TRAIN, TRAIN]
+        expected = ["op", "forward", "attend", "hook", "> train", "> train", "start"]
+        trace = Trace().module("/gone/python3.12", bias=1 << 32)
+        op, hook, start = self.addresses_of(trace, ["op", "hook", "start"])
+        loop = (1 << 32) + 8
+        addresses = [op, loop, loop, hook, loop, start]
+        self.assertEqual(self.stack_of(trace, frames, addresses), expected)
+
+    def test_frames_past_the_last_native_one_are_kept(self):
+        trace = Trace()
+        loop, op = self.addresses_of(trace, [LOOP, "op"])
+        stack = self.stack_of(trace, [MODEL, TRAIN], [loop, *[op] * 127])
+        self.assertEqual(stack, ["attend", *["op"] * 127, "> train"])
+
+    def test_an_autograd_threads_site_is_the_backward_function(self):
+        for symbol, name in (
+            ("torch::autograd::generated::MmBackward0_apply_functional", "MmBackward0"),
+            ("torch::autograd::AccumulateGrad::apply", "AccumulateGrad"),
+            ("torch::autograd::InputBuffer::add", "InputBuffer"),
+        ):
+            trace = Trace()
+            addresses = self.addresses_of(trace, ["at::native::mm", symbol, "start"])
+            self.allocate(trace, [], addresses, "pt_autograd_0")
+            self.assertEqual(leaks(self.report(trace.end())), [f"{name} at thread pt_autograd_0"])
+
+    def test_the_flame_graph_has_the_programs_lines_and_what_they_called(self):
+        main, dispatch = ("main", "/job/train.py", 30), ("_call_impl", TORCH[1], 9)
+        trace = self.allocate(Trace(), [TORCH, dispatch, MODEL, TRAIN, dispatch, main])
+        page = self.folder() / "job.html"
+        self.report(trace.end(), "--html", page)
+        boxes = json.loads(re.search(r'"flame":(\[\[.*?\]\])', page.read_text())[1])
+        expected = [[0, "main", "program"], [1, "train", "site"]]
+        expected += [[2, "attend", "library"], [3, "forward", "library"]]
+        self.assertEqual([[box[0], box[1], box[3]] for box in boxes[1:]], expected)
+
+    def test_names_may_be_missing_or_very_long(self):
+        self.assertEqual(self.site_of(("", "", 0)), "an unknown file")
+        site = self.site_of(("模" * 5000, "型" * 5000, 2**64 - 1))
+        self.assertEqual(site, f"...{'模' * 53} at ...{'型' * 341}:{2**64 - 1}")
+
+    def test_mutants_are_opened_or_refused(self):
+        trace = Trace().module("/gone/python3", bias=1 << 32).module("/gone/app")
+        addresses = [BIAS + 8, (1 << 32) + 8, 8, (1 << 32) + 9]
+        launcher, string = ("<module>", "/bin/a", 8), ("f", "<string>", 1, False)
+        for frames in ([TORCH, string, TRAIN], [MODEL, launcher], [string], []):
+            self.allocate(trace, frames, addresses, "worker")
+        run = harness.run_bare([PROGRAMS / "fuzz_report", self.saved(trace.end()), "1000"])
+        self.assertEqual((run.status, run.err), (0, ""))
+        self.assertGreater(min(map(int, re.findall(r"\d+", run.out))), 100)
 
 
 if __name__ == "__main__":
