@@ -3,7 +3,6 @@
 import contextlib
 import sys
 import threading
-import time
 
 import extension
 
@@ -32,11 +31,11 @@ def churn(depth):
 
 
 class Slow:
-    """Gives the daemon threads time after their states have been freed."""
+    """Lets the daemon threads go on after their states have been freed."""
 
-    def __del__(self, sleep=time.sleep, tensor=extension.tensor):
+    def __del__(self, wait=extension.wait_for_churn, tensor=extension.tensor):
         tensor()
-        sleep(0.02)
+        wait()
 
 
 gpu.allocate(1)
@@ -51,5 +50,5 @@ for _ in range(20):
 
 for _ in range(2):
     threading.Thread(target=list, args=[churn(20)], daemon=True).start()
-time.sleep(0.02)
+extension.wait_for_churn()
 sys.kept = Slow(), extension.tensor()

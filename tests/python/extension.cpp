@@ -4,6 +4,7 @@
 #include <cuda.h>
 #include <pthread.h>
 
+#include <atomic>
 #include <thread>
 
 // In backward.cpp.
@@ -33,11 +34,24 @@ static PyObject *tensor(PyObject *, PyObject *)
     return PyCapsule_New((void *)block, nullptr, release);
 }
 
+static std::atomic<unsigned> rounds;
+
 static PyObject *churn_for_ever(PyObject *, PyObject *)
 {
     PyEval_SaveThread();
-    for (CUdeviceptr block;; cuMemFree(block))
+    for (CUdeviceptr block;; rounds++) {
         cuMemAlloc(&block, 512);
+        cuMemFree(block);
+    }
+}
+
+static PyObject *wait_for_churn(PyObject *, PyObject *)
+{
+    PyThreadState *state = PyEval_SaveThread();
+    for (unsigned before = rounds; rounds < before + 20;)
+        std::this_thread::yield();
+    PyEval_RestoreThread(state);
+    Py_RETURN_NONE;
 }
 
 static PyObject *in_threads(PyObject *, PyObject *)
@@ -58,6 +72,7 @@ static PyMethodDef methods[] = {{"leak", leak, METH_O},
                                 {"call", call, METH_O},
                                 {"tensor", tensor, METH_NOARGS},
                                 {"churn_for_ever", churn_for_ever, METH_NOARGS},
+                                {"wait_for_churn", wait_for_churn, METH_NOARGS},
                                 {"in_threads", in_threads, METH_NOARGS},
                                 {}};
 static PyModuleDef module = {PyModuleDef_HEAD_INIT, "extension", nullptr, -1, methods};
