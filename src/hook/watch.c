@@ -81,8 +81,6 @@ void watch_contexts(struct watch *watch, enum context_call what, uintptr_t subje
     watch->changes_contexts = watch->device && changes_contexts_unlocking(watch->device, what) &&
                               charges_begin_change_unlocking(watch->device);
     lock_release();
-    if (watch->changes_contexts)
-        sampler_watch_exit();
     errno = programs_errno;
 }
 
@@ -120,6 +118,8 @@ CUresult watch_end(const struct watch *watch, CUresult result)
     bool has_run_out = result == CUDA_ERROR_OUT_OF_MEMORY;
     if (watch->changes_contexts || is_blamed || has_run_out)
         note(watch, is_blamed, has_run_out);
+    if (watch->changes_contexts)
+        sampler_watch_exit();
     errno = programs_errno;
     return result;
 }
