@@ -3,15 +3,14 @@
 #include "os/debug.h"
 #include "os/exit.h"
 #include "os/lock.h"
+#include "trace/batches.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <utlist.h>
 
-#define EVENT_OF(thread, type, ...)                             \
-    (ASSERT(lock_is_held()),                                    \
-     trace_event(type, thread, (const uint64_t[]){__VA_ARGS__}, \
-                 sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)))
+#define EVENT_OF(thread, type, ...) \
+    (ASSERT(lock_is_held()), trace_event(type, thread, TRACE_FIELDS(__VA_ARGS__)))
 #define EVENT(type, ...) EVENT_OF(own_thread(), type, __VA_ARGS__)
 
 static struct unfinished_free *unfinished_frees;
@@ -27,6 +26,26 @@ static uint64_t device_field(int device)
     return device == NO_DEVICE ? 0 : (uint64_t)device + 1;
 }
 
+static bool is_inner(const struct traced_pool *pool)
+{
+    return pool->name != 0;
+}
+
+/* Whether each event still gets a record of its own. */
+static bool is_in_full(void)
+{
+    return tracing && !changes_are_held();
+}
+
+/* Follows each event. */
+static void conclude(bool may_wait)
+{
+    ASSERT(lock_is_held());
+    batches_after_event();
+    if (!may_wait)
+        trace_write_out();
+}
+
 void trace_start(const struct options *options, const struct process *process)
 {
     lock_take();
@@ -36,41 +55,71 @@ void trace_start(const struct options *options, const struct process *process)
 
 void trace_stop(uint64_t unchecked_blocks)
 {
-    if (tracing)
+    if (tracing) {
+        batches_finish();
         EVENT(RECORD_END, ENDING_EXIT, unchecked_blocks);
+        trace_write_out();
+    }
     trace_close();
 }
 
 void trace_tick(void)
 {
     ASSERT(lock_is_held());
+    if (!tracing)
+        return;
+    batches_tick();
+    trace_write_out();
 }
 
-static void write_free(struct unfinished_free *call)
+static void record_free(struct block_call call)
 {
-    if (!call->written)
-        EVENT_OF(call->thread, RECORD_FREE, call->pool, call->address, call->size, call->stack,
-                 call->kind);
-    call->written = true;
+    changes_note_free(call);
+    if (is_in_full())
+        EVENT_OF(call.thread, RECORD_FREE, call.pool, call.address, call.size, call.stack,
+                 call.detail);
+}
+
+static void finish_free(struct unfinished_free *unfinished)
+{
+    if (!unfinished->written)
+        record_free(unfinished->call);
+    unfinished->written = true;
+}
+
+static struct block_call call_on(struct traced_block block, const struct stack *stack,
+                                 uint64_t detail)
+{
+    uint64_t pool = trace_pool(block.pool);
+    return (struct block_call){.thread = own_thread(),
+                               .pool = pool,
+                               .address = block.address,
+                               .size = block.size,
+                               .stack = trace_stack(stack),
+                               .detail = detail};
 }
 
 void trace_allocation(struct traced_block block, const struct stack *stack, enum outcome outcome)
 {
     if (!tracing || !block.pool)
         return;
-    struct unfinished_free *call;
-    LL_FOREACH (unfinished_frees, call)
-        if (call->address == block.address)
-            write_free(call);
-    EVENT(RECORD_ALLOCATE, trace_pool(block.pool), block.address, block.size, trace_stack(stack),
-          outcome);
+    struct unfinished_free *unfinished;
+    LL_FOREACH (unfinished_frees, unfinished)
+        if (unfinished->call.address == block.address && !is_inner(block.pool))
+            finish_free(unfinished);
+    struct block_call call = call_on(block, stack, outcome);
+    changes_note_allocation(block.pool, call);
+    if (is_in_full())
+        EVENT(RECORD_ALLOCATE, call.pool, call.address, call.size, call.stack, outcome);
+    conclude(is_inner(block.pool));
 }
 
 void trace_free(struct traced_block block, const struct stack *stack, enum free_kind kind)
 {
-    if (tracing && block.pool)
-        EVENT(RECORD_FREE, trace_pool(block.pool), block.address, block.size, trace_stack(stack),
-              kind);
+    if (!tracing || !block.pool)
+        return;
+    record_free(call_on(block, stack, kind));
+    conclude(is_inner(block.pool));
 }
 
 void trace_free_begins(struct unfinished_free *call, struct traced_block block,
@@ -79,13 +128,7 @@ void trace_free_begins(struct unfinished_free *call, struct traced_block block,
     call->traced = tracing && block.pool;
     if (!call->traced)
         return;
-    *call = (struct unfinished_free){.traced = true,
-                                     .thread = own_thread(),
-                                     .pool = trace_pool(block.pool),
-                                     .address = block.address,
-                                     .size = block.size,
-                                     .stack = trace_stack(stack),
-                                     .kind = kind};
+    *call = (struct unfinished_free){.traced = true, .call = call_on(block, stack, kind)};
     LL_PREPEND(unfinished_frees, call);
 }
 
@@ -94,85 +137,136 @@ void trace_free_ends(struct unfinished_free *call, bool succeeded)
     if (!call->traced)
         return;
     LL_DELETE(unfinished_frees, call);
-    if (succeeded)
-        write_free(call);
+    if (!succeeded || !tracing)
+        return;
+    finish_free(call);
+    conclude(false);
+}
+
+/* For an event at which a reader wants to know exactly what was live. */
+static void record_trouble(enum record_type type, const uint64_t *fields, size_t count)
+{
+    if (batches_catch_up(NEED_GREAT))
+        trace_event(type, own_thread(), fields, count);
+    else
+        batches_postpone(type, own_thread(), fields, count);
+    conclude(false);
 }
 
 void trace_failure(const struct traced_pool *pool, size_t size, const struct stack *stack,
                    unsigned error)
 {
     if (tracing)
-        EVENT(RECORD_FAILURE, trace_pool(pool), size, trace_stack(stack), error);
+        record_trouble(RECORD_FAILURE,
+                       TRACE_FIELDS(trace_pool(pool), size, trace_stack(stack), error));
 }
 
 void trace_reserved(const struct traced_pool *pool, size_t bytes)
 {
-    if (tracing && pool)
-        EVENT(RECORD_RESERVED, trace_pool(pool), bytes);
+    if (!tracing || !pool)
+        return;
+    uint64_t number = trace_pool(pool);
+    changes_note_reserved(pool, number, bytes);
+    if (is_in_full())
+        EVENT(RECORD_RESERVED, number, bytes);
+    conclude(is_inner(pool));
 }
 
 void trace_reset(uint64_t context, const struct stack *stack)
 {
+    if (!tracing)
+        return;
     /* The runtime tears its context down at exit, and what is live then is to stay live. */
-    if (tracing && !exit_has_begun())
-        EVENT(RECORD_RESET, context, trace_stack(stack));
-    if (tracing)
-        trace_forget_context(context);
+    if (!exit_has_begun()) {
+        bool is_written = batches_catch_up(NEED_SMALL);
+        if (is_written)
+            EVENT(RECORD_RESET, context, trace_stack(stack));
+        changes_note_reset(context, is_written);
+        conclude(false);
+    }
+    trace_forget_context(context);
 }
 
 void trace_export(struct traced_block block, const struct stack *stack, enum export_reason reason)
 {
-    if (tracing && block.pool)
-        EVENT(RECORD_EXPORT, block.address, trace_stack(stack), reason);
+    if (!is_in_full() || !block.pool)
+        return;
+    EVENT(RECORD_EXPORT, block.address, trace_stack(stack), reason);
+    conclude(false);
 }
 
 void trace_flush(enum flush_cause cause, int device)
 {
-    if (tracing)
-        EVENT(RECORD_FLUSH, cause, device_field(device));
+    if (!is_in_full())
+        return;
+    EVENT(RECORD_FLUSH, cause, device_field(device));
+    conclude(false);
 }
 
 void trace_fork(void)
 {
-    if (tracing)
-        trace_event(RECORD_FORK, own_thread(), NULL, 0);
+    if (!is_in_full())
+        return;
+    trace_event(RECORD_FORK, own_thread(), NULL, 0);
+    conclude(false);
 }
 
 void trace_mapping(struct traced_block block, uintptr_t address)
 {
-    if (tracing)
-        EVENT(RECORD_MAPPING, trace_pool(block.pool), block.address, address, block.size);
+    if (!tracing)
+        return;
+    struct block_call call = call_on(block, NULL, address);
+    if (is_in_full())
+        EVENT(RECORD_MAPPING, call.pool, call.address, address, call.size);
+    else
+        changes_hold_mapping(call);
+    conclude(false);
 }
 
 void trace_charge(int device, size_t bytes, enum charge_cause cause, const struct stack *stack)
 {
-    if (tracing)
+    if (!tracing)
+        return;
+    if (is_in_full() || (cause != CHARGE_ROUTINE && batches_catch_up(NEED_SMALL)))
         EVENT(RECORD_CHARGE, device_field(device), bytes, cause, trace_stack(stack));
+    else
+        changes_hold_charge(device, bytes);
+    conclude(false);
 }
 
 void trace_blind_spot(enum blind_spot spot, const char *detail)
 {
-    if (tracing)
-        EVENT(RECORD_BLIND_SPOT, spot, trace_name(detail));
+    if (!tracing)
+        return;
+    EVENT(RECORD_BLIND_SPOT, spot, trace_name(detail));
+    conclude(false);
 }
 
 void trace_mark(const char *name, uint64_t number)
 {
-    if (tracing)
+    if (!tracing)
+        return;
+    if (is_in_full())
         EVENT(RECORD_MARK, trace_name(name), number);
+    else
+        changes_hold_mark(own_thread(), trace_name(name), number);
+    conclude(true);
 }
 
 void trace_call_failure(int device, const char *function, const struct stack *stack)
 {
     if (tracing)
-        EVENT(RECORD_CALL_FAILURE, device_field(device), trace_name(function), trace_stack(stack));
+        record_trouble(RECORD_CALL_FAILURE, TRACE_FIELDS(device_field(device), trace_name(function),
+                                                         trace_stack(stack)));
 }
 
 void trace_finding(const struct finding *finding)
 {
     const struct traced_block *block = &finding->block;
     if (tracing)
-        EVENT(RECORD_FINDING, finding->bug, trace_pool(block->pool), block->address, block->size,
-              finding->offset, trace_stack(finding->allocated), trace_stack(finding->freed),
-              exit_has_begun() ? 0 : trace_stack(finding->found));
+        record_trouble(RECORD_FINDING,
+                       TRACE_FIELDS(finding->bug, trace_pool(block->pool), block->address,
+                                    block->size, finding->offset, trace_stack(finding->allocated),
+                                    trace_stack(finding->freed),
+                                    exit_has_begun() ? 0 : trace_stack(finding->found)));
 }

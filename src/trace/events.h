@@ -1,10 +1,15 @@
 /* The events of the trace. They are written under the lock, so their order is the one that the heap
  * saw. Without a trace, each function is one test.
  *
+ * An event is in the file when its function returns, so a process that is killed doesn't lose it.
+ * Marks and the blocks of inner pools are too many for that, and wait for the next other event or
+ * trace_tick(). Once half of the limit is used, most events wait for a batch (trace/batches.h).
+ *
  * A `stack` is that of the program's call, from stacks_current() before the lock was taken, or
  * NULL. */
 #pragma once
 
+#include "trace/changes.h"
 #include "trace/definitions.h"
 #include "trace/file.h"
 
@@ -31,7 +36,7 @@ void trace_free(struct traced_block block, const struct stack *stack, enum free_
 struct unfinished_free {
     struct unfinished_free *next;
     bool traced, written;
-    uint64_t thread, pool, address, size, stack, kind;
+    struct block_call call;
 };
 
 void trace_free_begins(struct unfinished_free *call, struct traced_block block,

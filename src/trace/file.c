@@ -32,9 +32,11 @@ static struct {
     int descriptor;
     char path[PATH_ROOM];
     size_t size, limit;
-    uint64_t last_event;
+    uint64_t opened_at, last_event;
     unsigned char record[LENGTH_ROOM + TRACE_RECORD_LIMIT];
     unsigned char *end;
+    unsigned char buffer[LENGTH_ROOM + TRACE_RECORD_LIMIT];
+    size_t buffered;
 } file;
 
 static unsigned char *encode(unsigned char *to, uint64_t number)
@@ -64,15 +66,48 @@ void trace_close(void)
     tracing = false;
 }
 
+void trace_abandon(int error)
+{
+    if (tracing)
+        message("can't write to %.2000s: %s; the trace stops here, and the program goes on",
+                file.path, strerror(error));
+    trace_close();
+}
+
+void trace_write_out(void)
+{
+    size_t count = file.buffered;
+    file.buffered = 0;
+    if (!tracing || count == 0)
+        return;
+    int error =
+        is_still_open() ? write_all(file.descriptor, (const char *)file.buffer, count) : EBADF;
+    if (error != 0)
+        trace_abandon(error);
+}
+
 static void append(const void *bytes, size_t count)
 {
-    int error = is_still_open() ? write_all(file.descriptor, bytes, count) : EBADF;
+    if (count > sizeof file.buffer - file.buffered)
+        trace_write_out();
+    memcpy(file.buffer + file.buffered, bytes, count);
+    file.buffered += count;
     file.size += count;
-    if (error == 0)
-        return;
-    message("can't write to %.2000s: %s; the trace stops here, and the program goes on", file.path,
-            strerror(error));
-    trace_close();
+}
+
+size_t trace_size(void)
+{
+    return file.size;
+}
+
+size_t trace_room(void)
+{
+    return excess(file.limit, file.size + END_ROOM);
+}
+
+uint64_t trace_age(void)
+{
+    return read_clock(CLOCK_MONOTONIC) - file.opened_at;
 }
 
 void trace_begin(enum record_type type)
@@ -117,14 +152,17 @@ void trace_finish(void)
     if (!tracing)
         return;
     const unsigned char *start = seal();
-    bool fits = file.size + (size_t)(file.end - start) + END_ROOM <= file.limit;
+    bool fits = (size_t)(file.end - start) <= trace_room();
     if (!fits) {
         begin_event(RECORD_END, 0);
         trace_number(ENDING_LIMIT);
         start = seal();
     }
     append(start, (size_t)(file.end - start));
-    if (!fits && tracing) {
+    if (fits)
+        return;
+    trace_write_out();
+    if (tracing) {
         message(
             "%.2000s has reached the %zu bytes of CUPOOL_TRACE_LIMIT; the trace stops here, and "
             "the program goes on",
@@ -222,7 +260,7 @@ static void write_header(const struct process *process)
     unsigned char header[TRACE_MAGIC_SIZE + 2] = TRACE_MAGIC;
     append(header, (size_t)(encode(header + TRACE_MAGIC_SIZE, TRACE_VERSION) - header));
 
-    file.last_event = read_clock(CLOCK_MONOTONIC);
+    file.opened_at = file.last_event = read_clock(CLOCK_MONOTONIC);
     trace_begin(RECORD_PROCESS);
     trace_number((uint64_t)process->pid);
     trace_number(process->rank == NO_RANK ? 0 : (uint64_t)process->rank + 1);
@@ -255,5 +293,6 @@ void trace_open(const struct options *options, const struct process *process)
     /* So that even a tiny limit leaves a trace that opens. */
     file.limit = UNLIMITED;
     write_header(process);
+    trace_write_out();
     file.limit = options->trace_limit;
 }

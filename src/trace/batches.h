@@ -1,0 +1,32 @@
+/* When a long trace is condensed, and when its batches are written (trace/changes.h has what is in
+ * them). Once half of CUPOOL_TRACE_LIMIT is used, changes are held, and the rest is rationed.
+ *
+ * The room that is left is always to last for another day, or for as long again as the run has
+ * taken if that is longer. So a batch that takes a thousandth of the room is followed by a pause of
+ * a thousandth of that time, and the room shrinks but never ends. Batches that an event asks for
+ * are rationed apart from the routine ones, at the same rate, and may run some way ahead of it.
+ *
+ * The caller does the locking. */
+#pragma once
+
+#include "trace/format.h"
+
+#include <stdbool.h>
+
+/* Each starts the condensing, or writes a batch, if it is time to. */
+void batches_after_event(void);
+void batches_tick(void);
+
+/* A small need is refused first, so that there is room left for a great one. */
+enum need { NEED_SMALL, NEED_GREAT };
+
+/* Brings the trace up to the present, for an event that is to follow. Returns false if that has
+ * been asked for too often. */
+bool batches_catch_up(enum need need);
+
+/* For a failure or a finding that was refused. The last of each type is written just ahead of the
+ * next batch, by when the program may have freed what was live. */
+void batches_postpone(enum record_type type, uint64_t thread, const uint64_t *fields, size_t count);
+
+/* Writes all that is held. It calls neither malloc nor free. */
+void batches_finish(void);
