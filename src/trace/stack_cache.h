@@ -5,7 +5,8 @@
  * and their values. Two different chains of calls differ in one of those words: where they part,
  * they store different return addresses in the same word, or else a frame of variable size gives
  * them different frame pointers. So a later call at the same depth that finds all the words
- * unchanged has the same stack.
+ * unchanged has the same stack. trace/slots.h finds those words, and trace/stack_tree.h holds the
+ * entries.
  *
  * `depth` is the frame address of the function that asks. The caller holds the mutex of stacks.c.
  */
@@ -16,8 +17,7 @@
 /* NULL if no entry matches. */
 const struct stack *stack_cache_find(const uintptr_t *depth);
 
-/* Follows a search that has failed. `addresses` are all that the unwinder has given, and must not
- * be on the stack themselves. */
+/* Follows a search that has failed. `addresses` are all that the unwinder has given. */
 void stack_cache_add(const uintptr_t *depth, const uintptr_t *addresses, unsigned count,
                      const struct stack *stack);
 
