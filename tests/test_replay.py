@@ -142,6 +142,29 @@ class Replay(harness.TestCase):
         for words in ("is cut", "several threads", "--free sync", "not made again"):
             self.assertIn(words, out)
 
+    def test_a_block_of_another_layer_does_not_free_one_at_its_address(self):
+        trace = traces.Trace().record(6, "PyTorch")
+        device, vmm, inner = trace.pool(), trace.pool(7), trace.pools + 1
+        trace.record(5, 64, 1, 0, 0, 80 << 30, 0, 0, 1)
+        for address in (1 << 30, 2 << 30):
+            trace.allocate(device, address, 4096)
+            for pool in (vmm, inner):
+                trace.allocate(pool, address, 4096, 0, 6).free(pool, address, 4096)
+        out = self.replay(trace.end().save(self.folder() / "app.trace")).out
+        self.assertEqual(list(columns(out)), ["device"])
+        self.assert_has(columns(out)["device"], allocations=(2, 2), hits=(0, 0))
+        self.assertRegex(out, r"cuMemCreate.* left out\.\n.*own pools are left out")
+
+    def test_it_stops_where_the_trace_is_condensed(self):
+        self.record(planted("pairs", 1000), {"CUPOOL_TRACE_LIMIT": "16K"})
+        types = [record.type for record in Trace(self.path).records]
+        in_full = types[: types.index("batch")].count("allocate")
+        self.assertLess(in_full, types.count("allocate"))
+        out = self.replay(self.path).out
+        self.assertEqual(columns(out)["device"]["allocations"], (in_full, in_full))
+        self.assertRegex(out, r"only the first [\d.]+ m?s .* half of CUPOOL_TRACE_LIMIT")
+        self.assertNotIn("stopped at", out)
+
     def test_it_names_the_settings_that_differ(self):
         self.record(planted("pairs", 1), {"CUPOOL_SLACK": "2M"})
         run = self.replay(self.path, "--slack=2048k", env={"CUPOOL_CACHE_LIMT": "0"})

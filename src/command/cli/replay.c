@@ -79,7 +79,11 @@ static void print_result(const struct replay_result *result, enum trace_state st
     if (!result->comparisons)
         puts("The trace has no allocation that cupool's pools serve.");
     print_changes(result);
-    if (state != TRACE_COMPLETE)
+    if (result->was_condensed)
+        printf("This is only the first %s of the run. Then the trace reached half of "
+               "CUPOOL_TRACE_LIMIT,\nand no longer has each call.\n",
+               field_text(result->condensed_at, UNIT_TIME).text);
+    else if (state != TRACE_COMPLETE)
         printf("The trace %s, so this is only the start of the run.\n",
                state == TRACE_CUT ? "is cut" : "stopped at CUPOOL_TRACE_LIMIT");
     if (had_failures)
@@ -88,6 +92,11 @@ static void print_result(const struct replay_result *result, enum trace_state st
         puts("Stream-ordered allocations are the driver's, and are left out.");
     if (result->had_arrays)
         puts("CUDA arrays are left out, since a trace doesn't have their shapes.");
+    if (result->had_other_kinds)
+        puts("Memory of cuMemCreate, of graphs and of cuMemHostRegister is never pooled, and is "
+             "left out.");
+    if (result->had_inner_pools)
+        puts("Blocks of the program's own pools are left out: cupool serves only those pools.");
     if (result->had_threads)
         puts("The calls of several threads ran one at a time, in the recorded order.");
     if (result->options.free == FREE_DEFERRED)

@@ -22,6 +22,7 @@ struct replayed_pool {
     unsigned flags;
     struct replayed_context *owner; /* NULL if the calls went straight to the driver */
     struct stats *recorded;         /* NULL for a kind that isn't replayed */
+    bool has_own_addresses;         /* which may equal those of blocks that are replayed */
 };
 
 struct replayed_block {
@@ -146,6 +147,10 @@ static void add_pool(const struct trace_record *record)
     result.had_async |=
         record->pool.kind < KIND_COUNT && kind_is_async((enum kind)record->pool.kind);
     result.had_arrays |= record->pool.kind == KIND_ARRAY;
+    result.had_inner_pools |= record->pool.kind == TRACE_KIND_INNER;
+    result.had_other_kinds |=
+        record->pool.kind > KIND_ARRAY && record->pool.kind != TRACE_KIND_INNER;
+    pool->has_own_addresses = record->pool.kind > KIND_ARRAY;
     if (record->pool.kind >= POOLED_KIND_COUNT)
         return;
     pool->kind = (enum kind)record->pool.kind;
@@ -238,12 +243,14 @@ static void play(enum record_type type, const struct trace_event *event)
     now = event->time;
     if (ticks)
         heap_release_due();
+    struct replayed_pool *pool = find_record(&pools, event->pool);
+    if (pool && pool->has_own_addresses)
+        return;
     if (type == RECORD_ALLOCATE || type == RECORD_FREE) {
         first_thread = first_thread ? first_thread : event->thread;
         result.had_threads |= event->thread != first_thread;
     }
 
-    struct replayed_pool *pool = find_record(&pools, event->pool);
     struct stats *recorded = pool ? pool->recorded : NULL;
     if (type == RECORD_ALLOCATE && recorded)
         allocate(pool, event);
@@ -268,8 +275,11 @@ static void play(enum record_type type, const struct trace_event *event)
 cupool_status replay_trace(struct reader *reader, const struct replay_result **out)
 {
     result.settings = calloc(options_count(), sizeof *result.settings);
-    for (struct trace_record record; reader_next(reader, &record);) {
-        if (record.type == RECORD_SETTING) {
+    for (struct trace_record record; !result.was_condensed && reader_next(reader, &record);) {
+        if (record.type == RECORD_BATCH) {
+            result.was_condensed = true;
+            result.condensed_at = record.event.time;
+        } else if (record.type == RECORD_SETTING) {
             apply_recorded_setting(record.setting.name, record.setting.value);
         } else if (record.type == RECORD_POOL && !is_plausible(&record)) {
             reader_refuse(reader, "a pool is on no possible device");

@@ -23,7 +23,9 @@ struct replay_result {
     struct comparison *comparisons;
     enum mode recorded_mode;
     struct options options;
-    bool had_async, had_arrays, had_threads;
+    bool had_async, had_arrays, had_other_kinds, had_inner_pools, had_threads;
+    bool was_condensed; /* from `condensed_at` on, where the replay stopped */
+    uint64_t condensed_at;
 };
 
 /* An option has its value from the environment if it is set there, or else from the trace. The
