@@ -124,7 +124,9 @@ class Destination(Case):
         self.assertRegex(run.err, rf"\Acupool: .*{message}.*\n\Z")
 
     def test_the_limit_stops_the_trace_and_not_the_program(self):
-        run = self.trace(planted("pairs", 1000), {"CUPOOL_TRACE_LIMIT": "8 KiB"})
+        """Blocks that stay live can't be condensed."""
+        command = [PROGRAMS / "long_traces/stacks", "keep", "1000"]
+        run = self.trace(command, {"CUPOOL_TRACE_LIMIT": "8 KiB"})
         self.assert_goes_on(run, "8192 bytes of CUPOOL_TRACE_LIMIT")
         self.assertIn(self.path.stat().st_size, range(8100, 8193))
         self.assertEqual(Trace(self.path).records[-1].reason, 1)
