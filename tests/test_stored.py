@@ -284,6 +284,13 @@ class SeveralTraces(Case):
         self.assertEqual(text.count("alpha at"), text.count("omega at"))
         self.assertIn("alpha at", text)
 
+    def test_a_trace_gets_no_names_from_the_one_before_it(self):
+        path = self.folder() / "lib.so"
+        packed = self.saved(Library(path, "-Wl,--build-id=none", first="alpha").leak().end())
+        self.pack(packed)
+        plain = self.saved(Library(path, "-Wl,--build-id=none", first="omega").leak().end())
+        self.assertIn("omega at", self.report(packed, plain))
+
     def test_the_advice_to_pack_is_given_once(self):
         trace = Trace().module("/gone/a").module("/gone/b", bias=2 * BIAS)
         trace.allocate(trace.pool(), 1, 1, trace.stack(BIAS + 1, 2 * BIAS + 1))

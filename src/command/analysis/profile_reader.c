@@ -120,6 +120,7 @@ cupool_status profile_read(struct profile *profile, FILE *file, const char *path
     *profile = (struct profile){.file = text_printable(path, strlen(path)), .interval = *interval};
     APPEND(profile->stacks, profile->stack_count, (struct stack){0});
     APPEND(profile->names, profile->name_count, "");
+    stored_names_hide(&symbols->stored);
     struct reader *reader;
     cupool_status status = reader_open(file, path, &reader);
     if (status != CUPOOL_OK)
