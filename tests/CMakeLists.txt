@@ -104,7 +104,7 @@ set(sanitizer_settings
 string(REPLACE ";" " " emulator "${CMAKE_CROSSCOMPILING_EMULATOR}")
 
 function(add_python_test name driver)
-  add_test(NAME ${name}_${driver} COMMAND env python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+  add_test(NAME ${name}_${driver} COMMAND env python3 -B ${PROJECT_SOURCE_DIR}/tests/test_${name}.py)
   set(settings TEST_BUILD=${PROJECT_BINARY_DIR} TEST_DRIVER=${driver} TEST_EMULATOR=${emulator}
       TEST_SANITIZERS=${CUPOOL_SANITIZE})
   set_tests_properties(${name}_${driver} PROPERTIES

@@ -86,8 +86,10 @@ class Charges(traces.TestCase):
         self.assertNotIn("is unexplained", text)
 
     def test_a_context_that_has_gone_counts_no_more(self):
-        trace = Trace().charge(500 * MIB, CONTEXT).charge(0).charge(510 * MIB, CONTEXT)
-        self.assertEqual(rows(self.report(trace.end()), "NVML")[0][:2], ["contexts", "510.0 MiB"])
+        trace = Trace().charge(500 * MIB, CONTEXT).charge(505 * MIB, SLOW_CALL).charge(0, CONTEXT)
+        text = self.report(trace.charge(510 * MIB, CONTEXT).charge(514 * MIB).end())
+        parts = [row[:2] for row in rows(text, "NVML")]
+        self.assertEqual(parts, [["contexts", "510.0 MiB"], ["unexplained", "4.0 MiB"]])
 
     def test_only_a_trace_that_nvml_bears_out_gets_an_all_clear(self):
         def seen():

@@ -87,7 +87,8 @@ class Exports(harness.TestCase):
         if LIBRARY == harness.DEBUG_LIBRARY:
             own.add("heap_verify")
         of_libc = {"dlsym", "_exit", "_Exit", "dup2", "dup3", "freopen", "freopen64"}
-        self.assertEqual(names - {"_init", "_fini"}, self.hooks | own | of_libc)
+        of_pytorch = set(re.findall(r'"(_ZN\w+)"', (SOURCE / "src/hook/pytorch.h").read_text()))
+        self.assertEqual(names - {"_init", "_fini"}, self.hooks | own | of_libc | of_pytorch)
 
     def test_the_library_needs_only_libc(self):
         needed = set(re.findall(r"Shared library: \[(\w+)", read_elf("--dynamic", LIBRARY)))

@@ -80,7 +80,7 @@ class Jobs(traces.TestCase):
         """Nothing is allocated after the job has printed its pool's figure."""
         seen = list(levels(self.path, lambda pool: pool.kind == kind))
         last_rise = max(i for i in range(1, len(seen)) if seen[i] > seen[i - 1])
-        self.assertIn(int(self.job.out), seen[last_rise:])
+        self.assertIn(int(self.job.out), seen[last_rise:][:10])
 
     def test_pytorch(self):
         text = self.trace("torch", "pytorch")

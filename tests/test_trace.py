@@ -115,7 +115,8 @@ class Contents(Case):
 
     def test_a_forked_child_adds_nothing(self):
         self.assertEqual(self.trace(planted("pairs", 5, 2), FOR_FORKS).status, 0)
-        self.assertEqual([each.type for each in Trace(self.path).records[-2:]], ["fork", "end"])
+        types = [each.type for each in Trace(self.path).records if each.type != "charge"]
+        self.assertEqual(types[-2:], ["fork", "end"])
 
 
 class Destination(Case):

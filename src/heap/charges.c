@@ -102,7 +102,7 @@ static struct traced_memory traced_on(const struct device *device)
 {
     struct traced_memory traced = {0};
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        if (kind_location(kind) != LOCATION_DEVICE)
+        if (!kind_is_charged(kind))
             continue;
         const struct account *account = account_find_shared(kind, device);
         const struct external_counts *counts = external_counts_find(kind, device);

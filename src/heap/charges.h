@@ -6,8 +6,8 @@
  * 1. A call that may have raised the rest is blamed, and the next sample has that cause, whichever
  *    thread takes it. None is taken while a context is being created or torn down.
  * 2. The figure and the trace must be of one moment, though the driver takes memory some time
- * before a call returns and is recorded or blamed. So a rest that has changed counts only once a
- * later reading agrees with it.
+ *    before a call returns and is recorded or blamed. So a rest that has changed counts only once
+ *    a later reading agrees with it.
  *
  * If NVML is absent or doesn't list the process, the trace says so once, and nothing more is asked.
  */

@@ -3,6 +3,7 @@
 #include "driver/context.h"
 #include "driver/memory.h"
 #include "gpu/holders.h"
+#include "heap/charges.h"
 #include "heap/counters.h"
 #include "heap/heap.h"
 #include "heap/reclaim.h"
@@ -201,10 +202,13 @@ void heap_note_failure(enum kind kind, size_t size, CUresult error)
 
 void heap_note_failure_on(int ordinal, enum kind kind, size_t size, CUresult error)
 {
+    int programs_errno = errno;
     const struct stack *stack = stacks_current();
     lock_take();
     const struct device *device = ordinal == NO_DEVICE ? counters_current_device_unlocking(kind)
                                                        : device_get_unlocking(ordinal);
+    if (error == CUDA_ERROR_OUT_OF_MEMORY)
+        charges_note_shortage_unlocking(device);
     const struct account *account = kind_is_external(kind) ? NULL : account_shared(kind, device);
     struct failure failure = {.size = size,
                               .device = device,
@@ -216,14 +220,13 @@ void heap_note_failure_on(int ordinal, enum kind kind, size_t size, CUresult err
         struct traced_pool traced = {
             .kind = kind, .device = failure.stats->device, .memory = failure.memory};
         trace_failure(&traced, size, stack, error);
-        int programs_errno = errno;
         failures_settle_unlocking();
         struct pace pace_before = pace;
         if (error == CUDA_ERROR_OUT_OF_MEMORY && active_options->oom_message &&
             is_time_to_explain(&failure))
             explain_unlocking(&failure, pace_before);
-        errno = programs_errno;
     }
     reclaim_begin_attempt();
     lock_release();
+    errno = programs_errno;
 }

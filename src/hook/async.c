@@ -7,7 +7,7 @@
 #include "heap/heap.h"
 #include "heap/retry.h"
 #include "hook/call_time.h"
-#include "hook/hook.h"
+#include "hook/watch.h"
 
 /* Names the stream that NULL means to a call, or to its per-thread twin. */
 static CUstream or_legacy(CUstream stream)
@@ -95,7 +95,7 @@ HOOK(cuMemPoolGetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, v
 
 HOOK(cuMemPoolCreate, (CUmemoryPool * out, const CUmemPoolProps *properties), (out, properties))
 {
-    CUresult result = TIMED(WITH_IDLE_MEMORY(real(out, properties)));
+    CUresult result = TIMED(WATCHED(HOOK_cuMemPoolCreate, WITH_IDLE_MEMORY(real(out, properties))));
     if (result == CUDA_SUCCESS)
         async_settings_note_created(*out, properties);
     return result;
@@ -108,10 +108,10 @@ HOOK(cuMemPoolDestroy, (CUmemoryPool pool), (pool))
 
 typedef CUresult pool_query(CUmemoryPool *out, CUmemLocation *location, CUmemAllocationType type);
 
-static CUresult find_pool(pool_query *real, CUmemoryPool *out, CUmemLocation *location,
-                          CUmemAllocationType type)
+static CUresult find_pool(enum hook hook, pool_query *real, CUmemoryPool *out,
+                          CUmemLocation *location, CUmemAllocationType type)
 {
-    CUresult result = WITH_IDLE_MEMORY(real(out, location, type));
+    CUresult result = WATCHED(hook, WITH_IDLE_MEMORY(real(out, location, type)));
     if (result == CUDA_SUCCESS)
         async_settings_note_kind(*out, async_kind_for(type, location));
     return result;
@@ -120,11 +120,11 @@ static CUresult find_pool(pool_query *real, CUmemoryPool *out, CUmemLocation *lo
 HOOK(cuMemGetDefaultMemPool,
      (CUmemoryPool * out, CUmemLocation *location, CUmemAllocationType type), (out, location, type))
 {
-    return find_pool(real, out, location, type);
+    return find_pool(HOOK_cuMemGetDefaultMemPool, real, out, location, type);
 }
 
 HOOK(cuMemGetMemPool, (CUmemoryPool * out, CUmemLocation *location, CUmemAllocationType type),
      (out, location, type))
 {
-    return find_pool(real, out, location, type);
+    return find_pool(HOOK_cuMemGetMemPool, real, out, location, type);
 }

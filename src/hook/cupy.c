@@ -176,9 +176,10 @@ void *cupy_route_start(void *function)
     return trace_is_asked_for() ? (void *)start : function;
 }
 
-/* CuPy is imported before it starts CUDA, when there is no trace to write this to yet. */
-__attribute__((destructor)) static void note_if_unseen(void)
+/* At exit too, for a CuPy that was imported after CUDA had started. */
+__attribute__((destructor)) void cupy_note_if_unseen(void)
 {
-    if (real_start && !own_hooks)
+    static atomic_bool is_noted;
+    if (real_start && !own_hooks && !atomic_exchange(&is_noted, true))
         trace_unseen_pool(pool);
 }

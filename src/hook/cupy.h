@@ -18,3 +18,6 @@
 /* Takes the result of that lookup. If it is CuPy's and a trace is asked for, this returns a
  * function that installs the hook first; otherwise the same one. */
 void *cupy_route_start(void *function);
+
+/* For when the trace has been opened, which is mostly after CuPy's import. */
+void cupy_note_if_unseen(void);

@@ -7,7 +7,7 @@
 #include "driver/memory.h"
 #include "heap/heap.h"
 #include "heap/retry.h"
-#include "hook/hook.h"
+#include "hook/watch.h"
 #include "os/debug.h"
 #include "os/lock.h"
 
@@ -50,7 +50,7 @@ HOOK(cuIpcGetMemHandle, (CUipcMemHandle * handle, CUdeviceptr address), (handle,
     struct extent extent;
     uintptr_t shown =
         heap_look_up(address, RULE(an_export_ends_reuse) ? INTENT_ALTER : INTENT_READ, &extent);
-    CUresult result = WITH_IDLE_MEMORY(real(handle, shown));
+    CUresult result = WATCHED(HOOK_cuIpcGetMemHandle, WITH_IDLE_MEMORY(real(handle, shown)));
     if (result == CUDA_SUCCESS && heap_has_carved_upstream(address)) {
         extent.offset = driver_offset_of(address);
         extent.carved = extent.offset > 0;
@@ -97,7 +97,8 @@ static CUresult open_handle(open_call *real, CUdeviceptr *out, CUipcMemHandle ha
     }
     struct import *import = malloc(sizeof *import);
     CUresult result =
-        import ? WITH_IDLE_MEMORY(real(out, handle, flags)) : CUDA_ERROR_OUT_OF_MEMORY;
+        import ? WATCHED(HOOK_cuIpcOpenMemHandle, WITH_IDLE_MEMORY(real(out, handle, flags)))
+               : CUDA_ERROR_OUT_OF_MEMORY;
     if (result != CUDA_SUCCESS) {
         free(import);
         return result;

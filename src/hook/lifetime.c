@@ -4,6 +4,7 @@
 #include "check/findings.h"
 #include "heap/heap.h"
 #include "hook/call_time.h"
+#include "hook/cupy.h"
 #include "hook/sampler.h"
 #include "os/debug.h"
 #include "os/descriptors.h"
@@ -147,6 +148,7 @@ void lifetime_reached_cuda(void)
     if (!atomic_exchange(&reached_cuda, true)) {
         dumps_start(&options, report_prepare(&options.stats, &process), present_report);
         sampler_start();
+        cupy_note_if_unseen();
         reports_are_ready = true;
         at_quick_exit(lifetime_finish_at_once);
         /* Not in start(): a tool that calls CUDA as it attaches would wait there for itself. */

@@ -76,11 +76,6 @@ static CUresult launches_configured(struct call *call)
     return launches_on(call, configuration ? (word)configuration->hStream : 0);
 }
 
-static CUresult launches_graph(struct call *call)
-{
-    return launches_on(call, call->words[1]);
-}
-
 static CUresult launches_on_first(struct call *call)
 {
     return launches_on(call, call->words[0]);

@@ -11,9 +11,6 @@
  * cuda.h defines many of these names as macros, so a row may only paste or quote its name. */
 #pragma once
 
-/* No row uses this rule of rules.c: graphs.c does the same and more. */
-#define launches_graph(parameter) __attribute__((unused)) launches_graph(parameter)
-
 // clang-format off
 #define HOOKS(TYPED, RULED) \
     TYPED(cuInit) \

@@ -32,6 +32,11 @@ bool kind_is_external(enum kind kind)
     return kind_is_async(kind) || kind > KIND_ARRAY;
 }
 
+bool kind_is_charged(enum kind kind)
+{
+    return kind_location(kind) == LOCATION_DEVICE && kind != KIND_IMPORTED;
+}
+
 bool kind_has_reserved_bytes(enum kind kind)
 {
     return kind == KIND_ASYNC || !kind_is_external(kind);

@@ -83,6 +83,10 @@ bool kind_is_async(enum kind kind);
 /* Whether the driver serves the kind, and cupool only counts it. */
 bool kind_is_external(enum kind kind);
 
+/* Whether it is part of NVML's figure for the process. Managed memory isn't, and imported memory is
+ * charged to the process that created it. */
+bool kind_is_charged(enum kind kind);
+
 /* Of the driver's stream-ordered pools, cupool reads only those of device memory. The other
  * external kinds hold nothing but their live blocks. */
 bool kind_has_reserved_bytes(enum kind kind);

@@ -4,8 +4,6 @@ add_executable(charges ../parity/main.c charges.c)
 target_link_libraries(charges support)
 add_dependencies(charges fake_nvml)
 
-# add_python_test() looks for the script here.
-set(CMAKE_CURRENT_SOURCE_DIR ${PROJECT_SOURCE_DIR}/tests)
 add_python_test(charges sim)
 if(NOT CUPOOL_SANITIZE)
   add_python_test(charges gpu)

@@ -3,8 +3,6 @@ target_link_libraries(external_calls support)
 add_dependencies(external_calls fake_nvml)
 set_target_properties(external_calls PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-# The script is in the folder above.
-set(CMAKE_CURRENT_SOURCE_DIR ${PROJECT_SOURCE_DIR}/tests)
 add_python_test(external sim)
 if(NOT CUPOOL_SANITIZE)
   add_python_test(external gpu)

@@ -7,6 +7,4 @@ foreach(name xla_cuda_plugin other_plugin)
   set_target_properties(${name} PROPERTIES PREFIX "")
 endforeach()
 
-# add_python_test() looks for the script here.
-set(CMAKE_CURRENT_SOURCE_DIR ${PROJECT_SOURCE_DIR}/tests)
 add_python_test(inner sim)

@@ -10,6 +10,4 @@ endforeach()
 add_executable(long_job long_job.c)
 target_link_libraries(long_job ${debug_core})
 
-# add_python_test() looks for the script here.
-set(CMAKE_CURRENT_SOURCE_DIR ${PROJECT_SOURCE_DIR}/tests)
 add_python_test(long_traces sim)

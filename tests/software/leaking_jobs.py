@@ -27,6 +27,7 @@ def pytorch():
     for _ in range(STEPS):
         train()
         kept.append(torch.randn(FLOATS, device="cuda") * 2)  # pytorch
+    torch.cuda.synchronize()
     print(torch.cuda.memory_allocated())
 
 

@@ -5,11 +5,9 @@
 
 #include <stdlib.h>
 
-/* NVML doesn't count managed memory, and charges imported memory to the process that created it. */
 static bool is_charged(const struct memory *memory, int device)
 {
-    return memory->device == device && !memory->inner_pool &&
-           kind_location(memory->kind) == LOCATION_DEVICE && memory->kind != KIND_IMPORTED;
+    return memory->device == device && !memory->inner_pool && kind_is_charged(memory->kind);
 }
 
 static uint64_t idle_bytes_of(const struct memory *memory)
@@ -78,6 +76,8 @@ void ledger_note_charge(struct profile *profile, const struct trace_event *event
         ledger->contexts = contexts_now(ledger) + excess(rest, ledger->rest);
     if (event->detail == CHARGE_SLOW_CALL)
         ledger->code = code_now(ledger) + excess(rest, ledger->rest);
+    if (event->size == 0)
+        ledger->code = 0;
     ledger->rest = rest;
 
     uint64_t unexplained = rest - contexts_now(ledger) - code_now(ledger);
