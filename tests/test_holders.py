@@ -44,7 +44,7 @@ class InnerPools(traces.TestCase):
                 trace.allocate(vmm, handle, 20 * MIB, grew, EXTERNAL)
                 trace.event(42, vmm, handle, BASE + handle * 20 * MIB, 20 * MIB)
             trace.allocate(tensors, BASE + (2 * step + 1) * 20 * MIB, 32 * MIB, kept, EXTERNAL)
-        trace.free(tensors, BASE + 20 * MIB, 32 * MIB).free(vmm, 1, 20 * MIB)
+        trace.charge(MIB).free(tensors, BASE + 20 * MIB, 32 * MIB).free(vmm, 1, 20 * MIB)
         text = self.report(trace.charge(380 * MIB).end())
         self.assertEqual(
             [(row[1], row[-1]) for row in rows(text, "Growth")], [("320.0 MiB", "0x2")]
@@ -84,6 +84,24 @@ class Charges(traces.TestCase):
             ],
         )
         self.assertNotIn("is unexplained", text)
+
+    def test_a_sample_may_come_just_before_a_pool_hands_memory_out_or_after_it_is_freed(self):
+        def parts(trace):
+            return [row[:2] for row in rows(self.report(trace.end()), "NVML")][:2]
+
+        early = Trace()
+        device, tensors = early.pool(), early.inner_pool("PyTorch")
+        early.allocate(device, BASE, 8 * MIB).charge(8 * MIB).allocate(tensors, BASE, 6 * MIB)
+        late = Trace()
+        late.allocate(late.pool(), BASE, 8 * MIB).allocate(
+            late.inner_pool("PyTorch"), BASE, 6 * MIB
+        )
+        late.free(tensors, BASE, 6 * MIB).charge(8 * MIB)
+        expected = [
+            ["PyTorch 0: live", "6.0 MiB"],
+            ["PyTorch 0: idle in PyTorch's pool", "2.0 MiB"],
+        ]
+        self.assertEqual([parts(early), parts(late)], [expected] * 2)
 
     def test_a_context_that_has_gone_counts_no_more(self):
         trace = Trace().charge(500 * MIB, CONTEXT).charge(505 * MIB, SLOW_CALL).charge(0, CONTEXT)

@@ -140,7 +140,7 @@ class AnyInterpreter:
             return f"{job.parent}/{line('job.py', f'# {comment}')}"
 
         leaks = self.leaks(trace)
-        self.assertRegex(leaks.pop(6), r"^at::native::mm at \S+ in thread pt_autograd_0$")
+        self.assertEqual(leaks.pop(6), "backward pass at thread pt_autograd_0")
         self.assertRegex(leaks.pop(7), f" at {line('extension.cpp', '// thread')}$")
         expected = {
             2: f"leak at {line('extension.cpp', '// leak')}",

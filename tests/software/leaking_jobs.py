@@ -87,6 +87,10 @@ def jax():
 
 
 def numba():
+    import numpy as np
+
+    # numba-cuda still refers to this name, which NumPy 2.5 has dropped.
+    np.row_stack = np.vstack
     from numba import cuda
 
     @cuda.jit

@@ -50,12 +50,15 @@ void counting_add_memory(struct counting *counting, struct memory *memory)
 static void claim_backing(struct counting *counting, struct memory *inner,
                           const struct trace_event *event)
 {
+    uint64_t reserved = inner->reserved_bytes;
     struct block_key key;
     while (unclaimed_take(&counting->unclaimed, event->address, event->size, &key)) {
         struct live_block *block = address_map_find(key.blocks, key.address);
         if (is_live(block) && !block->tally->backs)
             block->tally = tallies_lend(counting->profile, block->tally, block->size, inner);
     }
+    if (inner->reserved_bytes != reserved)
+        ledger_note_claim(counting->profile);
 }
 
 static void destroy_blocks(struct profile *profile, struct tally *tally)

@@ -10,17 +10,12 @@ static bool is_charged(const struct memory *memory, int device)
     return memory->device == device && !memory->inner_pool && kind_is_charged(memory->kind);
 }
 
-static uint64_t idle_bytes_of(const struct memory *memory)
-{
-    return excess(memory->reserved_bytes, memory->live.bytes);
-}
-
 static uint64_t driver_bytes(const struct profile *profile, int device)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < profile->memory_count; i++)
         if (is_charged(profile->memories[i], device))
-            bytes += profile->memories[i]->live.bytes + idle_bytes_of(profile->memories[i]);
+            bytes += larger(profile->memories[i]->live.bytes, profile->memories[i]->reserved_bytes);
     return bytes;
 }
 
@@ -31,6 +26,14 @@ static void add_part(struct ledger *ledger, enum part_kind kind, const struct me
         APPEND(ledger->parts, ledger->part_count, (struct part){kind, memory, bytes});
 }
 
+/* A sample comes a little after the pool has grown, when a job that ends may have freed it all. */
+static uint64_t live_bytes_of(const struct ledger *ledger, const struct memory *memory)
+{
+    bool has_just_grown = memory->growth_time > ledger->sample_time;
+    return larger(memory->live.bytes,
+                  has_just_grown ? smaller(memory->live_at_growth, memory->reserved_bytes) : 0);
+}
+
 /* An inner pool's memory is shown in the place of the driver's blocks that back it. */
 static void add_memories(struct ledger *ledger, const struct profile *profile)
 {
@@ -39,8 +42,9 @@ static void add_memories(struct ledger *ledger, const struct profile *profile)
         const struct memory *memory = profile->memories[i];
         if (!is_charged(memory, ledger->device))
             continue;
-        add_part(ledger, PART_LIVE, memory, memory->live.bytes - memory->lent.bytes);
-        add_part(ledger, PART_IDLE, memory, idle_bytes_of(memory));
+        uint64_t live = live_bytes_of(ledger, memory);
+        add_part(ledger, PART_LIVE, memory, live - memory->lent.bytes);
+        add_part(ledger, PART_IDLE, memory, excess(memory->reserved_bytes, live));
         lent += memory->lent.bytes;
     }
     for (size_t i = 0; i < profile->memory_count; i++) {
@@ -48,8 +52,9 @@ static void add_memories(struct ledger *ledger, const struct profile *profile)
         if (!memory->inner_pool || memory->device != ledger->device)
             continue;
         uint64_t held = smaller(memory->reserved_bytes, lent);
-        add_part(ledger, PART_LIVE, memory, smaller(memory->live.bytes, held));
-        add_part(ledger, PART_IDLE, memory, excess(held, memory->live.bytes));
+        uint64_t live = smaller(live_bytes_of(ledger, memory), held);
+        add_part(ledger, PART_LIVE, memory, live);
+        add_part(ledger, PART_IDLE, memory, held - live);
         lent -= held;
     }
 }
@@ -63,6 +68,23 @@ static uint64_t contexts_now(const struct ledger *ledger)
 static uint64_t code_now(const struct ledger *ledger)
 {
     return smaller(ledger->code, ledger->rest - contexts_now(ledger));
+}
+
+static void list_parts(struct ledger *ledger, const struct profile *profile)
+{
+    ledger->part_count = 0;
+    add_memories(ledger, profile);
+    add_part(ledger, PART_CONTEXTS, NULL, contexts_now(ledger));
+    add_part(ledger, PART_CODE, NULL, code_now(ledger));
+    add_part(ledger, PART_UNEXPLAINED, NULL, ledger->unexplained);
+    add_part(ledger, PART_UNCHARGED, NULL, excess(ledger->traced, ledger->highest));
+}
+
+void ledger_note_claim(struct profile *profile)
+{
+    FOR_EACH_VALUE (struct ledger, ledger, &profile->ledgers)
+        if (ledger->is_at_highest && ledger->traced == driver_bytes(profile, ledger->device))
+            list_parts(ledger, profile);
 }
 
 void ledger_note_charge(struct profile *profile, const struct trace_event *event)
@@ -83,17 +105,15 @@ void ledger_note_charge(struct profile *profile, const struct trace_event *event
     uint64_t unexplained = rest - contexts_now(ledger) - code_now(ledger);
     timeline_add(&ledger->timeline,
                  (struct level){event->time, event->size - unexplained, event->size});
-    if (event->size < ledger->highest)
-        return;
-    ledger->highest = event->size;
-    ledger->highest_time = event->time;
-    ledger->unexplained = unexplained;
-    ledger->part_count = 0;
-    add_memories(ledger, profile);
-    add_part(ledger, PART_CONTEXTS, NULL, contexts_now(ledger));
-    add_part(ledger, PART_CODE, NULL, code_now(ledger));
-    add_part(ledger, PART_UNEXPLAINED, NULL, unexplained);
-    add_part(ledger, PART_UNCHARGED, NULL, excess(traced, event->size));
+    ledger->is_at_highest = event->size >= ledger->highest;
+    if (ledger->is_at_highest) {
+        ledger->highest = event->size;
+        ledger->highest_time = event->time;
+        ledger->traced = traced;
+        ledger->unexplained = unexplained;
+        list_parts(ledger, profile);
+    }
+    ledger->sample_time = event->time;
 }
 
 bool ledger_has_a_gap(const struct ledger *ledger)

@@ -17,16 +17,20 @@ struct part {
 
 struct ledger {
     int device;
-    uint64_t rest, contexts, code;
+    bool is_at_highest;
+    uint64_t sample_time, rest, contexts, code;
     struct timeline timeline; /* NVML's figure as reserved, and what is explained as live */
 
     /* At NVML's highest figure. Without any PART_UNCHARGED, the parts add up to that. */
-    uint64_t highest, highest_time, unexplained;
+    uint64_t highest, highest_time, traced, unexplained;
     struct part *parts;
     size_t part_count;
 };
 
 void ledger_note_charge(struct profile *profile, const struct trace_event *event);
+
+/* Follows an inner pool's claim of blocks, since a sample may have come just before it. */
+void ledger_note_claim(struct profile *profile);
 
 /* Whether so much is unexplained that a leak could hide in it. */
 bool ledger_has_a_gap(const struct ledger *ledger);

@@ -32,7 +32,8 @@ struct memory {
     uint64_t peak_bytes, peak_time, peaks;
     uint64_t highest_bytes; /* above the peak, if a condensed trace has left that moment out */
     uint64_t reserved_bytes, peak_reserved_bytes, idle_at_shortage;
-    struct total lent; /* of the live blocks, those that back inner pools */
+    uint64_t growth_time, live_at_growth; /* of the last rise of its reserved bytes */
+    struct total lent;                    /* of the live blocks, those that back inner pools */
     struct timeline timeline;
     struct tally *tallies;
     struct address_map *blocks; /* the live ones, in a map that several memories may share */

@@ -183,9 +183,11 @@ static struct site thread_site(struct symbols *symbols, const struct frames *fra
     struct dictionary *texts = &symbols->texts;
     int length;
     const char *backward = backward_function(&frames->items[frames->site], &length);
-    if (backward)
+    /* Between its nodes, the backward pass sums gradients down to their tensors' shapes. */
+    if (backward || strncmp(thread, "pt_autograd", strlen("pt_autograd")) == 0)
         return (struct site){
-            .function = dictionary_keep(texts, storage_print("%.*s", length, backward)),
+            .function = backward ? dictionary_keep(texts, storage_print("%.*s", length, backward))
+                                 : "backward pass",
             .location = dictionary_keep(texts, storage_print("thread %s", thread))};
     struct site site = native_site(symbols, frames);
     site.location = dictionary_keep(texts, storage_print("%s in thread %s", site.location, thread));

@@ -55,6 +55,10 @@ static void save_moments(const struct profile *profile, struct tally *tally)
 
 void tallies_set_reserved(struct profile *profile, struct memory *memory, uint64_t bytes)
 {
+    if (bytes > memory->reserved_bytes) {
+        memory->growth_time = profile->duration;
+        memory->live_at_growth = memory->live.bytes;
+    }
     memory->reserved_bytes = bytes;
     memory->peak_reserved_bytes = larger(memory->peak_reserved_bytes, bytes);
     record_level(profile, memory);
