@@ -10,10 +10,6 @@
 #define DAY (SECOND * 60 * 60 * 24)
 #define SHORTEST_PAUSE SECOND
 
-/* A tick follows a fresh charge, and so is the better moment for a batch. Events step in only when
- * no tick comes. */
-#define WAIT_FOR_A_TICK SECOND
-
 /* For the event that follows a batch that it has asked for. */
 enum { EVENT_ROOM = 32 };
 
@@ -62,7 +58,7 @@ static size_t write_batch(void)
     return trace_size() - before;
 }
 
-static void write_if_due(uint64_t delay)
+void batches_write_if_due(void)
 {
     if (!changes_are_held()) {
         if (trace_size() >= trace_room())
@@ -70,18 +66,8 @@ static void write_if_due(uint64_t delay)
         return;
     }
     uint64_t now = trace_age();
-    if (now >= routine_paid_at + delay)
+    if (now >= routine_paid_at)
         routine_paid_at = now + larger(SHORTEST_PAUSE, time_to_earn(write_batch(), now));
-}
-
-void batches_after_event(void)
-{
-    write_if_due(WAIT_FOR_A_TICK);
-}
-
-void batches_tick(void)
-{
-    write_if_due(0);
 }
 
 bool batches_catch_up(enum need need)

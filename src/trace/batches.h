@@ -13,9 +13,8 @@
 
 #include <stdbool.h>
 
-/* Each starts the condensing, or writes a batch, if it is time to. */
-void batches_after_event(void);
-void batches_tick(void);
+/* Starts the condensing, or writes a routine batch, if it is time to. */
+void batches_write_if_due(void);
 
 /* A small need is refused first, so that there is room left for a great one. */
 enum need { NEED_SMALL, NEED_GREAT };

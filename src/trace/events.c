@@ -37,11 +37,11 @@ static bool is_in_full(void)
     return tracing && !changes_are_held();
 }
 
-/* Follows each event. */
+/* Follows each event, and each tick. */
 static void conclude(bool may_wait)
 {
     ASSERT(lock_is_held());
-    batches_after_event();
+    batches_write_if_due();
     if (!may_wait)
         trace_write_out();
 }
@@ -65,11 +65,8 @@ void trace_stop(uint64_t unchecked_blocks)
 
 void trace_tick(void)
 {
-    ASSERT(lock_is_held());
-    if (!tracing)
-        return;
-    batches_tick();
-    trace_write_out();
+    if (tracing)
+        conclude(false);
 }
 
 static void record_free(struct block_call call)
