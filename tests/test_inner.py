@@ -124,6 +124,15 @@ class Interface(Case):
         self.assertEqual(self.marks(), [("step", number) for number in range(1, 801)])
         self.assertEqual(len(self.events()), 1600)
 
+    @unittest.skipIf(SANITIZED, "a sanitizer has locks of its own")
+    def test_a_signal_handler_may_exit_during_a_report(self):
+        env = {"CUPOOL_TRACE": self.folder() / "app.trace"}
+        command = [PROGRAMS / "inner/own_pool", "exits_in_a_handler"]
+        for _ in range(20):
+            run = harness.run(command, env=env, timeout=20)
+            self.assertEqual(run.status, 7, run.err)
+            self.assertRegex(run.err, "allocation|there is no final report")
+
 
 class Manual(Case):
     def example(self, language):

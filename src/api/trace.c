@@ -64,8 +64,8 @@ static void record(enum record_type type, const char *name, int device, const vo
     if (!may_record(name) || device < NO_DEVICE || device == INT_MAX)
         return;
     int programs_errno = errno;
-    /* The stack and the lock would each mask signals by themselves. This way it is done once. */
-    undisturbed_begin();
+    /* Masking signals would more than double the cost of tracing a tensor. */
+    undisturbed_begin_with_signals();
     /* No report shows where such a block was freed, and a stack is most of an event's cost. */
     const struct stack *stack = type == RECORD_FREE ? NULL : stacks_current();
     lock_take();

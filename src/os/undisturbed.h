@@ -5,5 +5,9 @@
  */
 void undisturbed_begin(void);
 
-/* Restores what undisturbed_begin changed. */
+/* The same, but signals still come, also in the sections within this one. It saves two system
+ * calls. What is held meanwhile must count for lock_was_interrupted(). */
+void undisturbed_begin_with_signals(void);
+
+/* Restores what either changed. */
 void undisturbed_end(void);

@@ -38,10 +38,8 @@ static bool has_found_every_frame(unsigned count, const struct stack *stack)
     return frames == stack->count && count > 0;
 }
 
-void stack_cache_add(const uintptr_t *depth, const uintptr_t *addresses, unsigned count,
-                     const struct stack *stack)
+void stack_cache_add(const uintptr_t *depth, unsigned count, const struct stack *stack)
 {
-    (void)addresses;
     const uintptr_t *end = end_of_stack(depth);
     unsigned slots = end ? slots_find(depth, end, count, found) : 0;
     if (has_found_every_frame(slots, stack))

@@ -17,8 +17,7 @@
 /* NULL if no entry matches. */
 const struct stack *stack_cache_find(const uintptr_t *depth);
 
-/* Follows a search that has failed. `addresses` are all that the unwinder has given. */
-void stack_cache_add(const uintptr_t *depth, const uintptr_t *addresses, unsigned count,
-                     const struct stack *stack);
+/* Follows a search that has failed. `count` is of all the frames that the unwinder has given. */
+void stack_cache_add(const uintptr_t *depth, unsigned count, const struct stack *stack);
 
 void stack_cache_clear(void);

@@ -155,7 +155,7 @@ static const struct stack *look_up_or_unwind(const uintptr_t *depth)
     unsigned count = (unsigned)backtrace((void **)addresses, sizeof addresses / sizeof *addresses);
     stack = intern(addresses, count);
     if (stack && uses_cache)
-        stack_cache_add(depth, addresses, count, stack);
+        stack_cache_add(depth, count, stack);
     return stack;
 }
 
@@ -167,6 +167,7 @@ static bool are_wanted(void)
 __attribute__((noinline)) static const struct stack *take_stack(void)
 {
     int programs_errno = errno;
+    lock_begin_claim();
     take_mutex();
     const struct stack *stack = look_up_or_unwind(__builtin_frame_address(0));
     /* The check's messages have only native frames. */
@@ -176,6 +177,7 @@ __attribute__((noinline)) static const struct stack *take_stack(void)
         stack = add_python(stack);
     }
     release_mutex();
+    lock_end_claim();
     if (tracing)
         note_unknown_python();
     errno = programs_errno;

@@ -5,7 +5,10 @@
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -86,6 +89,34 @@ static void threads(bool forks)
         MUST(pthread_join(workers[i], NULL));
 }
 
+static void leave(int number)
+{
+    (void)number;
+    exit(7); // NOLINT(bugprone-signal-handler): programs do
+}
+
+static void report_at_exit(void)
+{
+    static char block[1];
+    cupool_trace_allocation("mine", 0, block, 1);
+    cupool_trace_mark("exit");
+    allocate(KIND_DEVICE, MIB);
+}
+
+static void exits_in_a_handler(void)
+{
+    static char block[1];
+    use_device(0);
+    work(block);
+    atexit(report_at_exit);
+    signal(SIGALRM, leave);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 2000}, NULL);
+    for (;;) {
+        cupool_trace_allocation("mine", 0, block, 1);
+        cupool_trace_free("mine", 0, block, 1);
+    }
+}
+
 int main(int count, char **arguments)
 {
     MUST(count != 2);
@@ -95,6 +126,8 @@ int main(int count, char **arguments)
         bad_arguments();
     else if (strcmp(arguments[1], "marks") == 0)
         marks();
+    else if (strcmp(arguments[1], "exits_in_a_handler") == 0)
+        exits_in_a_handler();
     else
         threads(strcmp(arguments[1], "forks") == 0);
     return 0;
