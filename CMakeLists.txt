@@ -9,7 +9,7 @@ option(CUPOOL_WERROR "Treat warnings as errors" OFF)
 set(CUPOOL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" top_level)
-option(CUPOOL_REPORTS "Build cupool report and cupool where, which need libdw, Jansson and Chart.js"
+option(CUPOOL_REPORTS "Build cupool compare, report, pack and where, which need libdw, Jansson and Chart.js"
        ${top_level})
 if(top_level)
   if(NOT CMAKE_BUILD_TYPE)

@@ -1,4 +1,5 @@
-# `cupool compare`, `report` and `where`, the only parts of cupool that need more than libc and uthash.
+# `cupool compare`, `report`, `pack` and `where`, the only parts of cupool that need more than libc
+# and uthash.
 
 # Like find_path and its kin, for something that the Debian package PACKAGE has.
 macro(find_for_reports how variable package)
