@@ -58,7 +58,8 @@ def decode(body):
         record.thread_name_id = number(stream) if has_more else 0
         # Each is the ids of a function's and a file's names, a line, and whether it is an entry.
         record.python_frames = tuple(
-            tuple(number(stream) for _ in range(4)) for _ in range(number(stream) if has_more else 0)
+            tuple(number(stream) for _ in range(4))
+            for _ in range(number(stream) if has_more else 0)
         )
     if kind == "end" and record.reason == 0:
         record.unchecked = number(stream)
