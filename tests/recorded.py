@@ -31,6 +31,7 @@ FIELDS = {
     47: "batch",
     48: "churn pool stack blocks bytes misses",
     49: "highest pool bytes",
+    50: "claim pool address size",
 }
 
 

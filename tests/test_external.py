@@ -249,7 +249,7 @@ class Registered(Case):
         self.start(scenario("a_reset_ends_a_registration_and_leaves_a_handle"))
         pool = self.pool("registered")
         self.assert_has(
-            pool, allocations=3, frees=1, failures=1, destroyed_bytes=2 * MIB, live_bytes=4 * MIB
+            pool, allocations=3, frees=1, failures=0, destroyed_bytes=2 * MIB, live_bytes=4 * MIB
         )
         self.assertGreater(pool["driver_seconds"], 0)
         self.assert_has(self.pool("vmm"), live_bytes=2 * MIB, destroyed_bytes=0)

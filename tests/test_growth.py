@@ -12,8 +12,8 @@ LEAK, TEMPORARY, WEIGHTS = "0x1", "0x2", "0x3"
 class Job(Trace):
     """Its sites are small numbers. As Python does, it frees everything at its end."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, **process):
+        super().__init__(**process)
         self.tensors = self.inner_pool("PyTorch")
         self.sites = {hex(n): self.stack(n) for n in range(1, 9)}
         self.live, self.next = {}, 0
@@ -55,9 +55,9 @@ class Growth(traces.TestCase):
         self.assertEqual(
             section(text, "Growth"),
             [
-                ["memory", "grew by", "per step", "per second", "since", "site"],
-                ["PyTorch 0", "1.3 GiB", "32.0 MiB", "1.2 GiB", "125.0 ms", LEAK],
-                ["PyTorch 0", "40.0 KiB", "1.0 KiB", "37.0 KiB", "127.0 ms", "0x4"],
+                ["memory", "grew by", "per step", "per second", "from", "until", "site"],
+                ["PyTorch 0", "1.3 GiB", "32.0 MiB", "1.2 GiB", "125.0 ms", "the end", LEAK],
+                ["PyTorch 0", "40.0 KiB", "1.0 KiB", "37.0 KiB", "127.0 ms", "the end", "0x4"],
             ],
         )
 
@@ -85,6 +85,48 @@ class Growth(traces.TestCase):
             job.work()
             job.drop(job.new(LEAK, MIB)) if step < 80 else job.new(LEAK, MIB)
         self.assertEqual(self.growing(job), {LEAK: "20.0 MiB"})
+
+    def test_a_leak_that_has_stopped_says_when_and_comes_after_one_that_has_not(self):
+        job = Job()
+        for step in range(100):
+            job.work()
+            job.new("0x4", KIB)
+            if step < 50:
+                job.new(LEAK, MIB)
+        lines = rows(self.report(job.shut_down()), "Growth")
+        self.assertEqual([line[-2:] for line in lines], [["the end", "0x4"], ["1.30 s", LEAK]])
+
+    def test_a_leak_is_found_though_a_burst_of_allocations_follows(self):
+        job = Job()
+        for _ in range(20):
+            job.work(layers=1)
+            job.new(LEAK, MIB)
+        job.step = 100
+        for _ in range(500):
+            job.work(layers=1)
+        self.assertEqual(self.growing(job), {LEAK: "20.0 MiB"})
+
+    def test_loading_is_no_growth_though_only_a_few_steps_follow(self):
+        job = Job()
+        for _ in range(200):
+            job.new(WEIGHTS, MIB)
+        job.step *= 20
+        for _ in range(20):
+            job.work(layers=1)
+        self.assertEqual(self.growing(job), {})
+
+    def test_a_python_job_with_none_is_told_how_to_look_further(self):
+        trace = Trace()
+        trace.allocate(trace.pool(), 1, MIB, trace.python_stack("main", "/job.py", 3))
+        self.assertIn("--from and --to", section(self.report(trace.end()), "Growth")[0][0])
+
+    def test_the_one_rank_that_leaks_is_shown_among_many(self):
+        ranks = [Job(rank=rank) for rank in range(10)]
+        for rank, job in enumerate(ranks):
+            job.new(WEIGHTS, 1000 * MIB if rank < 3 else MIB)
+            for _ in range(20 if rank == 5 else 0):
+                job.new(LEAK, MIB)
+        self.assertIn("rank 5: Growth", self.report(*(job.shut_down() for job in ranks)))
 
     def test_a_line_that_is_reached_in_several_ways_is_one_site(self):
         job = Job().module("/gone/app")
@@ -159,7 +201,7 @@ class Interval(traces.TestCase):
 
     def test_mistakes(self):
         for words, message in (
-            (["--from", "a step:11"], 'has no mark "a step:11"'),
+            (["--from", "a step:11"], "ends after mark a step:10, before a step:11"),
             (["--to", "10 parsecs"], 'has no mark "10 parsecs", and that is no time'),
             (["--from", "a step:0"], "marks count from 1"),
             (["--from", "2s"], "ends after 53.0 ms, before --from 2s"),

@@ -29,6 +29,9 @@ class InnerPools(traces.TestCase):
             [
                 ["PyTorch 0", "2", "0", "-", "30.0 MiB", "100.0 MiB", "30.0 MiB"],
                 ["device 0", "2", "0", "0.0%", "108.0 MiB", "110.0 MiB", "108.0 MiB"],
+                [
+                    "An inner pool's reserved bytes are also among the live bytes of the driver's memory."
+                ],
             ],
         )
         sites = [row[-1] for row in rows(text, "At the peak of device 0")]
@@ -57,6 +60,13 @@ class InnerPools(traces.TestCase):
                 ["unexplained", "0 B"],
             ],
         )
+
+    def test_an_interval_that_ends_as_the_pool_grows_has_the_tensor_alone(self):
+        trace = Trace()
+        device, tensors = trace.pool(), trace.inner_pool("CuPy")
+        trace.allocate(device, BASE, MIB).allocate(tensors, BASE, MIB)
+        text = self.report(trace.end(), "--from", "0")
+        self.assertEqual([row[0] for row in rows(text, "Allocated from")], ["CuPy 0"])
 
     def test_a_block_that_has_gone_is_not_claimed(self):
         trace = Trace()

@@ -133,6 +133,13 @@ class Interface(Case):
             self.assertEqual(run.status, 7, run.err)
             self.assertRegex(run.err, "allocation|there is no final report")
 
+    @unittest.skipIf(SANITIZED, "a sanitizer has locks of its own")
+    def test_it_may_fork_or_stop_its_thread_for_good(self):
+        env = {"CUPOOL_TRACE": self.folder() / "app.trace"}
+        for name in ("forks_in_a_handler", *3 * ["parks_in_a_handler"]):
+            run = harness.run([PROGRAMS / "inner/own_pool", name], env=env, timeout=20)
+            self.assertEqual(run.status, 0, run.err)
+
 
 class Manual(Case):
     def example(self, language):
@@ -210,6 +217,12 @@ class PyTorch(Case):
         other = f"ctypes.CDLL('{self.built}/libwhole.so')\n"
         self.record(python(START_CUDA + use + close + other + use))
         self.assertEqual(self.events(), 2 * self.EVENTS)
+
+    def test_the_first_tensor_does_not_wait_for_a_library_that_is_being_loaded(self):
+        link = (f"-L{self.built}", "-lc10_cuda", "-Wl,-rpath,$ORIGIN")
+        build_library(self.built / "libloading.so", "loading.cpp", *link)
+        self.record(python(f"{START_CUDA}ctypes.CDLL('{self.built}/libloading.so')"))
+        self.assertEqual(self.events(), self.EVENTS)
 
     def test_a_lookup_finds_only_what_it_would_have(self):
         self.record(

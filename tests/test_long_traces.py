@@ -35,14 +35,15 @@ class Case(harness.TestCase):
                 self.live[kind, event.address] = event
                 live_bytes[kind] += event.size
                 counts.update(allocations=1, cumulative_bytes=event.size)
-                counts.update(misses=event.outcome in (1, 2))
+                counts.update(hits=event.outcome == 0)
                 counts["peak_bytes"] = max(counts["peak_bytes"], live_bytes[kind])
             elif event.type == "free":
                 self.assertEqual(self.live.pop((kind, event.address)).size, event.size)
                 live_bytes[kind] -= event.size
                 counts.update(frees=1)
             elif event.type == "churn":
-                counts.update(allocations=event.blocks, frees=event.blocks, misses=event.misses)
+                counts.update(allocations=event.blocks, frees=event.blocks)
+                counts.update(hits=event.blocks - event.misses)
                 counts.update(cumulative_bytes=event.bytes)
             elif event.type in ("highest", "reserved"):
                 key = "peak_bytes" if event.type == "highest" else "peak_reserved_bytes"
@@ -131,7 +132,7 @@ class Condensing(Case):
 
     def test_the_counts_are_still_those_of_the_report(self):
         keys = ("allocations", "frees", "cumulative_bytes", "live_bytes", "peak_bytes")
-        keys += ("destroyed_bytes", "peak_reserved_bytes")
+        keys += ("hits", "destroyed_bytes", "peak_reserved_bytes")
         for command, settings in (
             (planted("mixed", 1, 6000, 24), {}),
             (planted("mixed", 2, 6000, 24), {"CUPOOL_FREE": "deferred"}),
@@ -143,9 +144,6 @@ class Condensing(Case):
             self.assertLess(types.index("churn"), types.index("reset"))
             for kind in ("device", "pinned", "managed"):
                 self.assert_has(run.pool(kind), **{key: self.figures[kind][key] for key in keys})
-                self.assertEqual(
-                    sum(run.pool(kind)["misses"].values()), self.figures[kind]["misses"]
-                )
 
     def test_it_begins_at_half_of_the_limit(self):
         self.job("plain", seconds=HOUR, limit="1G")
@@ -184,6 +182,24 @@ class Condensing(Case):
         self.assertGreater(len(charges), 200)
         for charge in charges[:-1]:
             self.assertEqual(charge.bytes - (1 << 30), charge.live["inner"] // LEAK)
+
+    def test_a_short_job_with_a_small_limit_has_batches_all_through(self):
+        self.job("plain", rate=2000, seconds=100, limit="256K")
+        times = [event.time for event in self.of("batch")]
+        self.assertLess(max(b - a for a, b in pairwise(times)), 10 * SECOND)
+
+    def test_a_segment_of_short_lived_tensors_is_claimed(self):
+        self.job("grows", seconds=4 * HOUR, limit="256K")
+        start = self.of("batch")[0].time
+        segments = [e.address for e in self.of("mapping") if e.time > start]
+        self.assertGreater(len(segments), 100)
+        self.assertEqual([claim.address for claim in self.of("claim")], segments)
+
+    def test_a_charge_that_no_longer_fits_is_asked_for_again(self):
+        self.job("grows", seconds=4 * HOUR, limit="256K")
+        (first, *_) = self.of("charge")
+        self.assertGreater(first.time, self.of("batch")[0].time)
+        self.assertEqual(first.bytes, 2 << 30)
 
     def test_mappings_follow_their_blocks(self):
         job = self.job("maps")

@@ -142,7 +142,7 @@ def python_job(pool_name="PyTorch", step="step", file="/job/train.py"):
     for n in range(7):
         trace.allocate(tensors, (1 << 40) + n * MIB, MIB, line, EXTERNAL).mark(step)
     trace.charge(531 * MIB).event(47).event(48, tensors, 1, 2, KIB, 0).event(49, tensors, 9 * MIB)
-    trace.event(46, 1, trace.name("cuLaunchKernel"), line)
+    trace.event(50, tensors, 1 << 40, MIB).event(46, 1, trace.name("cuLaunchKernel"), line)
     return trace.free(tensors, 1 << 40, MIB).free(vmm, 1, 20 * MIB).end()
 
 

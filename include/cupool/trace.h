@@ -27,7 +27,8 @@ CUPOOL_API void cupool_trace_free(const char *pool, int device, const void *poin
 CUPOOL_API void cupool_trace_failure(const char *pool, int device, size_t size);
 
 /* The program has reached a point, such as the end of a step. The marks of each name are numbered
- * from 1, and one that comes before CUDA has started counts, though it isn't recorded. */
+ * from 1, and one that comes before CUDA has started counts, though it isn't recorded. Use a
+ * few constant names, since each new one is kept. */
 CUPOOL_API void cupool_trace_mark(const char *name);
 
 #ifdef __cplusplus

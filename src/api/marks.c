@@ -3,12 +3,11 @@
 #define HASH_NONFATAL_OOM 1
 
 #include "api/trace.h"
+#include "os/guard.h"
 #include "os/lock.h"
-#include "os/undisturbed.h"
 #include "trace/events.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <uthash.h>
 
 struct mark {
@@ -17,25 +16,8 @@ struct mark {
     char name[];
 };
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct guard guard = GUARD_INITIALIZER;
 static struct mark *marks;
-
-static void take_mutex(void)
-{
-    undisturbed_begin();
-    pthread_mutex_lock(&mutex);
-}
-
-static void release_mutex(void)
-{
-    pthread_mutex_unlock(&mutex);
-    undisturbed_end();
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(take_mutex, release_mutex, release_mutex);
-}
 
 /* NULL if the host is out of memory. */
 static struct mark *find_or_add(const char *name)
@@ -71,12 +53,8 @@ void cupool_trace_mark(const char *name)
     if (!name || lock_was_interrupted() || !trace_is_asked_for())
         return;
     int programs_errno = errno;
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    undisturbed_begin();
-    pthread_once(&once, watch_forks);
-    take_mutex();
+    guard_take(&guard);
     count_and_write(name);
-    release_mutex();
-    undisturbed_end();
+    guard_release(&guard);
     errno = programs_errno;
 }

@@ -54,3 +54,6 @@ CUresult driver_fill(CUcontext context, _Atomic(CUstream) *stream, uintptr_t add
 
 /* How far into the driver's allocation an address is, or 0. */
 size_t driver_offset_of(uintptr_t address);
+
+/* About the least that it takes the driver to map new memory. */
+#define DRIVER_MAPPING_TIME (40 * MICROSECOND)

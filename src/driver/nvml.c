@@ -1,7 +1,7 @@
 #include "driver/nvml.h"
 
 #include "driver/context.h"
-#include "os/lock.h"
+#include "os/guard.h"
 #include "os/undisturbed.h"
 
 #include <dlfcn.h>
@@ -90,26 +90,10 @@ bool nvml_processes(int device, struct gpu_processes *processes)
 
 /* A fork waits for this. Otherwise a child that uses NVML might find NVML's own locks held by a
  * thread that it doesn't have. */
-static pthread_mutex_t asking = PTHREAD_MUTEX_INITIALIZER;
-
-static void begin_asking(void)
-{
-    undisturbed_begin();
-    mutex_take(&asking);
-}
-
-static void end_asking(void)
-{
-    mutex_release(&asking);
-    undisturbed_end();
-}
+static struct guard asking = GUARD_INITIALIZER;
 
 bool nvml_open_device(int ordinal, struct nvml_device *device)
 {
-    static atomic_bool watches_forks;
-    if (!atomic_exchange(&watches_forks, true))
-        pthread_atfork(begin_asking, end_asking, end_asking);
-
     *device = (struct nvml_device){0};
     struct nvml nvml;
     void *handle;
@@ -128,11 +112,11 @@ bool nvml_own_bytes(const struct nvml_device *device, size_t *bytes)
     unsigned count = MOST_GPU_PROCESSES;
     unsigned pid = (unsigned)getpid();
     *bytes = 0;
-    begin_asking();
+    guard_take(&asking);
     bool is_known = device->handle && device->list_processes(device->handle, &count, list) == 0;
     for (size_t i = 0; is_known && i < count; i++)
         if (list[i].pid == pid)
             *bytes = bytes_of(list[i]);
-    end_asking();
+    guard_release(&asking);
     return is_known;
 }

@@ -158,7 +158,7 @@ static void blame(struct gauge *gauge, enum charge_cause cause, const struct sta
 /* `blames` is the count from before the reading, which may have missed what a later call took. */
 static void record(struct gauge *gauge, struct reading reading, uint64_t blames)
 {
-    if (reading.bytes != gauge->bytes)
+    if (reading.bytes != gauge->bytes || trace_lacks_a_charge())
         trace_charge(gauge->device->ordinal, reading.bytes, gauge->cause, gauge->stack);
     gauge->bytes = reading.bytes;
     gauge->rest = reading.rest;

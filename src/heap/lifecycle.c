@@ -31,6 +31,9 @@ static void set_up(size_t host_memory)
 
 void heap_forked(void)
 {
+    /* A signal handler has forked. */
+    if (lock_was_interrupted())
+        return;
     lock_take();
     thread_caches_flush();
     blocks_note_fork();

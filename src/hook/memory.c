@@ -121,7 +121,7 @@ static CUresult register_memory(CUresult (*real)(void *, size_t, unsigned), void
     heap_watch_exit();
     if (result == CUDA_SUCCESS)
         heap_count_registration((uintptr_t)pointer, size, time);
-    else
+    else if (result != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
         heap_count_external_failure(KIND_REGISTERED, NO_DEVICE, size, result, time);
     return result;
 }

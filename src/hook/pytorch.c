@@ -1,10 +1,8 @@
 #include "hook/pytorch.h"
 
 #include "cupool/trace.h"
-#include "hook/next_dlsym.h"
+#include "trace/exports.h"
 
-#include <dlfcn.h>
-#include <errno.h>
 #include <stdint.h>
 
 #define EXPORTED_AS(name) __asm__(name) __attribute__((visibility("default")))
@@ -31,40 +29,23 @@ bool pytorch_is_hook(const void *function)
     return function == on_usage || function == on_out_of_memory;
 }
 
-/* NULL for an address in no library. */
-static const char *library_at(const void *address)
+/* NULL if there is no PyTorch, as for a weak reference. PyTorch holds its allocator's mutex, so
+ * this takes none of the loader's locks that a constructor runs under. The answer is kept by
+ * caller, so that it is looked up again if PyTorch is unloaded and comes back elsewhere. */
+static void *find_real(const void *hook, const char *name, const void *caller)
 {
-    Dl_info object;
-    return dladdr(address, &object) ? object.dli_fname : NULL;
-}
-
-/* Looks in a library that is loaded already, and in those that it needs. */
-static void *look_in(const char *path, const char *name)
-{
-    void *library = path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    if (!library)
-        return NULL;
-    void *function = dlsym_of_glibc()(library, name);
-    dlclose(library);
-    return pytorch_is_hook(function) ? NULL : function;
-}
-
-/* Searches as the loader would have: the global scope, and then the caller's own, since Python
- * loads libraries RTLD_LOCAL. After a tail call the caller isn't known, which leaves the usual
- * name. NULL if there is no PyTorch, as for a weak reference. */
-static void *find_real(const char *name, const void *caller)
-{
-    int programs_errno = errno;
-    void *function = dlsym_of_glibc()(RTLD_NEXT, name);
-    if (!function)
-        function = look_in(library_at(caller), name);
-    if (!function)
-        function = look_in("libc10.so", name);
-    /* The handle is never closed, so the function outlives the program's own dlclose. */
+    enum { KEPT = 8 };
+    static _Thread_local struct answer {
+        const void *hook, *caller;
+        void *function;
+    } answers[KEPT];
+    static _Thread_local unsigned count;
+    for (const struct answer *answer = answers; answer < answers + KEPT; answer++)
+        if (answer->caller == caller && answer->hook == hook)
+            return answer->function;
+    void *function = exports_find_other(hook, name);
     if (function)
-        dlopen(library_at(function), RTLD_LAZY | RTLD_NOLOAD);
-    dlerror();
-    errno = programs_errno;
+        answers[count++ % KEPT] = (struct answer){hook, caller, function};
     return function;
 }
 
@@ -77,10 +58,7 @@ void on_usage(void *pointer, int64_t change, size_t allocated, size_t reserved,
     else if (device.type == TORCH_CUDA && change < 0)
         cupool_trace_free(pool, device.index, pointer, -(size_t)change);
 
-    static usage_report *_Atomic found;
-    usage_report *real = found;
-    if (!real)
-        found = real = find_real(PYTORCH_USAGE, __builtin_return_address(0));
+    usage_report *real = find_real(on_usage, PYTORCH_USAGE, __builtin_return_address(0));
     if (real)
         real(pointer, change, allocated, reserved, device);
 }
@@ -90,10 +68,8 @@ void on_out_of_memory(int64_t size, size_t allocated, size_t reserved, struct to
     if (device.type == TORCH_CUDA)
         cupool_trace_failure(pool, device.index, (size_t)size);
 
-    static out_of_memory_report *_Atomic found;
-    out_of_memory_report *real = found;
-    if (!real)
-        found = real = find_real(PYTORCH_OUT_OF_MEMORY, __builtin_return_address(0));
+    out_of_memory_report *real =
+        find_real(on_out_of_memory, PYTORCH_OUT_OF_MEMORY, __builtin_return_address(0));
     if (real)
         real(size, allocated, reserved, device);
 }

@@ -10,9 +10,6 @@
 
 #include <errno.h>
 
-/* About what it takes the driver to map new memory. */
-#define SLOW_CALL (40 * MICROSECOND)
-
 /* What changes this soon before a slow call may be blamed on it. */
 #define FRESH_TIME (2 * MILLISECOND)
 
@@ -88,7 +85,7 @@ static bool may_have_taken_memory(const struct watch *watch)
 {
     uint64_t now = read_clock(CLOCK_MONOTONIC);
     uint64_t time = now - watch->began;
-    if (time < SLOW_CALL || watch->device || !charges_are_sampled())
+    if (time < DRIVER_MAPPING_TIME || watch->device || !charges_are_sampled())
         return false;
     /* A call that has taken this long pays for its own look. */
     bool is_very_slow = time >= after_calls.last_cost * after_calls.one_in;

@@ -68,7 +68,7 @@ bool lock_take_at_exit(void)
         return false;
     /* Then no handler can have stopped the holder, which may well be in a slow write to the trace.
      */
-    if (lock.masks_signals && !exit_is_hurried()) {
+    if (lock.masks_signals && !undisturbed_ever_lets_signals_in() && !exit_is_hurried()) {
         lock_take();
         return true;
     }

@@ -29,7 +29,12 @@ bool kind_is_async(enum kind kind)
 
 bool kind_is_external(enum kind kind)
 {
-    return kind_is_async(kind) || kind > KIND_ARRAY;
+    return kind >= POOLED_KIND_COUNT && kind != KIND_ARRAY;
+}
+
+bool kind_shares_addresses(enum kind kind)
+{
+    return !kind_is_external(kind) || kind_is_async(kind);
 }
 
 bool kind_is_charged(enum kind kind)

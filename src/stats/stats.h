@@ -83,6 +83,10 @@ bool kind_is_async(enum kind kind);
 /* Whether the driver serves the kind, and cupool only counts it. */
 bool kind_is_external(enum kind kind);
 
+/* Whether its blocks are in the one set of addresses that the driver hands out, where a block may
+ * be freed as another kind's. Those of other kinds are only numbers, or the program's own pages. */
+bool kind_shares_addresses(enum kind kind);
+
 /* Whether it is part of NVML's figure for the process. Managed memory isn't, and imported memory is
  * charged to the process that created it. */
 bool kind_is_charged(enum kind kind);

@@ -29,7 +29,7 @@ static uint64_t routine_paid_at, asked_paid_at;
 /* How long the room that is left has to last. */
 static uint64_t horizon(uint64_t now)
 {
-    return larger(DAY, now);
+    return smaller(10 * now, larger(DAY, now));
 }
 
 static uint64_t time_to_earn(size_t bytes, uint64_t now)
@@ -66,7 +66,8 @@ void batches_write_if_due(void)
         return;
     }
     uint64_t now = trace_age();
-    if (now >= routine_paid_at)
+    /* The next of NVML's samples is worth a short wait. */
+    if (now >= routine_paid_at + (changes_lack_a_charge() ? SHORTEST_PAUSE : 0))
         routine_paid_at = now + larger(SHORTEST_PAUSE, time_to_earn(write_batch(), now));
 }
 

@@ -1,10 +1,11 @@
 /* When a long trace is condensed, and when its batches are written (trace/changes.h has what is in
  * them). Once half of CUPOOL_TRACE_LIMIT is used, changes are held, and the rest is rationed.
  *
- * The room that is left is always to last for another day, or for as long again as the run has
- * taken if that is longer. So a batch that takes a thousandth of the room is followed by a pause of
- * a thousandth of that time, and the room shrinks but never ends. Batches that an event asks for
- * are rationed apart from the routine ones, at the same rate, and may run some way ahead of it.
+ * The room that is left has to last for ten times as long as the run has taken, or for a day if
+ * that is less; and after the first day, for as long again. So a batch that takes a thousandth of
+ * the room is followed by a pause of a thousandth of that time. Batches that an event asks for are
+ * rationed apart from the routine ones, at the same rate, and may run some way ahead of it. Only
+ * what can't be left out uses the room up: blocks that stay, and new stacks and names.
  *
  * The caller does the locking. */
 #pragma once

@@ -1,6 +1,7 @@
 #include "trace/changes.h"
 
 #include "containers/address_map.h"
+#include "containers/range_map.h"
 #include "os/units.h"
 #include "trace/file.h"
 
@@ -37,7 +38,8 @@ struct followed_block {
         uint32_t thread, detail;
     } allocation, free;
     uint64_t mapped_at, mapped_size;
-    bool is_unwritten, has_unwritten_mapping;
+    uint64_t claimed_by; /* the inner pool that it has been seen to back, or 0 */
+    bool is_unwritten, has_unwritten_mapping, may_be_claimed;
 };
 
 struct churn {
@@ -57,7 +59,7 @@ static bool holding, has_changed;
 static struct memory *memories;
 static struct address_map pools;         /* by number */
 static struct address_map shared_blocks; /* of the kinds that share one set of addresses */
-static struct address_map churns, marks, charges;
+static struct address_map churns, marks, charges, dropped_charges;
 
 static struct followed_block *unwritten;  /* in the order of their calls */
 static struct followed_block *just_freed; /* since the last allocation */
@@ -85,7 +87,9 @@ static struct memory *memory_of(const struct traced_pool *pool, uint64_t number)
                               .device = pool->device,
                               .name = pool->name,
                               .pool = number,
-                              .blocks = kind <= KIND_ARRAY ? &shared_blocks : &memory->own_blocks};
+                              .blocks = !pool->name && kind_shares_addresses(pool->kind)
+                                            ? &shared_blocks
+                                            : &memory->own_blocks};
     LL_APPEND(memories, memory);
     return memory;
 }
@@ -114,8 +118,16 @@ static struct caller caller_of(struct block_call call)
 /* NVML's figure no longer fits what the next batch will say. */
 static void drop_charge(const struct memory *memory)
 {
-    if (memory->kind != TRACE_KIND_INNER)
-        address_map_remove(&charges, (uint64_t)memory->device);
+    uint64_t device = (uint64_t)memory->device;
+    if (!address_map_find(&charges, device))
+        return;
+    address_map_remove(&charges, device);
+    or_abandon(address_map_add(&dropped_charges, device, sizeof(bool)));
+}
+
+bool changes_lack_a_charge(void)
+{
+    return dropped_charges.count > 0;
 }
 
 static void note_live_bytes(struct memory *memory, size_t bytes)
@@ -123,8 +135,8 @@ static void note_live_bytes(struct memory *memory, size_t bytes)
     memory->live = bytes;
     memory->highest_live = larger(memory->highest_live, bytes);
     memory->has_new_blocks = has_changed = true;
-    /* The kinds before it lie within their reserved bytes. */
-    if (memory->kind >= KIND_ARRAY)
+    /* Other kinds lie within their reserved bytes. */
+    if (!memory->name && !kind_has_reserved_bytes((enum kind)memory->kind))
         drop_charge(memory);
 }
 
@@ -160,8 +172,7 @@ static void count_churn(const struct followed_block *block)
     churn->stack = stack;
     churn->blocks++;
     churn->bytes += block->size;
-    churn->misses += block->allocation.detail == OUTCOME_MISS ||
-                     block->allocation.detail == OUTCOME_MISS_WHILE_BUSY;
+    churn->misses += block->allocation.detail != OUTCOME_HIT;
 }
 
 static void settle_frees(void)
@@ -175,6 +186,26 @@ static void settle_frees(void)
     }
 }
 
+static struct range range_of(const struct followed_block *block)
+{
+    uint64_t start = block->has_unwritten_mapping ? block->mapped_at : block->address;
+    return (struct range){
+        start, start + (block->has_unwritten_mapping ? block->mapped_size : block->size)};
+}
+
+/* A pool that has grown hands the new memory out at once. If that block is only counted as churn, a
+ * reader could not tell what the new memory is for. */
+static void note_claims(struct block_call call)
+{
+    struct followed_block *block = unwritten ? unwritten->prev : NULL;
+    for (; block && block->may_be_claimed; block = block->prev) {
+        struct range range = range_of(block);
+        block->may_be_claimed = false;
+        if (call.address < range.end && range.start < call.address + call.size)
+            block->claimed_by = call.pool;
+    }
+}
+
 void changes_note_allocation(const struct traced_pool *pool, struct block_call call)
 {
     struct memory *memory = follow_pool(pool, call.pool);
@@ -183,6 +214,8 @@ void changes_note_allocation(const struct traced_pool *pool, struct block_call c
     /* A block that is still at the address has been freed out of cupool's sight. */
     changes_note_free((struct block_call){.pool = call.pool, .address = call.address});
     settle_frees();
+    if (pool->name)
+        note_claims(call);
 
     struct followed_block *block = spare ? pop(&spare) : or_abandon(malloc(sizeof *block));
     struct followed_block **slot =
@@ -197,7 +230,8 @@ void changes_note_allocation(const struct traced_pool *pool, struct block_call c
                                      .address = call.address,
                                      .size = call.size,
                                      .allocation = caller_of(call),
-                                     .is_unwritten = holding};
+                                     .is_unwritten = holding,
+                                     .may_be_claimed = !pool->name};
     if (holding)
         DL_APPEND(unwritten, block);
     note_live_bytes(memory, memory->live + call.size);
@@ -271,7 +305,7 @@ void changes_hold_mapping(struct block_call call)
         DL_APPEND(unwritten, block);
     block->mapped_at = call.detail;
     block->mapped_size = call.size;
-    block->has_unwritten_mapping = has_changed = true;
+    block->has_unwritten_mapping = block->may_be_claimed = has_changed = true;
 }
 
 void changes_hold_mark(uint64_t thread, uint64_t name, uint64_t number)
@@ -288,6 +322,7 @@ void changes_hold_charge(int device, size_t bytes)
         or_abandon(address_map_add(&charges, (uint64_t)device, sizeof *charge));
     if (charge)
         *charge = (struct held_charge){device, bytes};
+    address_map_remove(&dropped_charges, (uint64_t)device);
     has_changed = true;
 }
 
@@ -316,6 +351,10 @@ static void write_up_to_last_allocation(void)
             trace_event(
                 RECORD_MAPPING, block->allocation.thread,
                 TRACE_FIELDS(block->pool, block->address, block->mapped_at, block->mapped_size));
+        struct range range = range_of(block);
+        if (block->claimed_by)
+            trace_event(RECORD_CLAIM, 0,
+                        TRACE_FIELDS(block->claimed_by, range.start, range.end - range.start));
         block->is_unwritten = block->has_unwritten_mapping = false;
     }
     unwritten = NULL;

@@ -32,6 +32,9 @@ void changes_hold_mapping(struct block_call call);
 void changes_hold_mark(uint64_t thread, uint64_t name, uint64_t number);
 void changes_hold_charge(int device, size_t bytes);
 
+/* Whether one was dropped, since the driver's memory changed after it, and none has come since. */
+bool changes_lack_a_charge(void);
+
 /* Writes two batches, unless nothing has changed: one up to the last allocation, and one with the
  * frees since then. So what a program held before it freed everything, as Python does at its
  * shutdown, is in the trace. It calls neither malloc nor free. */

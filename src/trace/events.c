@@ -231,6 +231,11 @@ void trace_charge(int device, size_t bytes, enum charge_cause cause, const struc
     conclude(false);
 }
 
+bool trace_lacks_a_charge(void)
+{
+    return changes_lack_a_charge();
+}
+
 void trace_blind_spot(enum blind_spot spot, const char *detail)
 {
     if (!tracing)

@@ -65,6 +65,9 @@ void trace_mapping(struct traced_block block, uintptr_t address);
 /* What NVML charges to the process on a device. `stack` is that of the call which was the cause. */
 void trace_charge(int device, size_t bytes, enum charge_cause cause, const struct stack *stack);
 
+/* Whether a condensed trace wants the figure again, even if it hasn't changed. */
+bool trace_lacks_a_charge(void);
+
 /* Says that something is missing from the trace. `detail` may be NULL. */
 void trace_blind_spot(enum blind_spot spot, const char *detail);
 

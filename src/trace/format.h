@@ -39,6 +39,7 @@ enum record_type {
     RECORD_BATCH,
     RECORD_CHURN,
     RECORD_HIGHEST,
+    RECORD_CLAIM,
 };
 
 /* Beside the values of enum kind: blocks that a pool inside the program has reported. */

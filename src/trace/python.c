@@ -173,7 +173,8 @@ static const char *thread_name(void)
     enum { FIRST_CALLS = 16, LATER_INTERVAL = 256 };
     static _Thread_local const char *known;
     static _Thread_local unsigned calls;
-    if (++calls <= FIRST_CALLS || calls % LATER_INTERVAL == 0) {
+    calls++;
+    if (calls <= FIRST_CALLS || calls % LATER_INTERVAL == 0) {
         char name[16] = "";
         prctl(PR_GET_NAME, name);
         known = *name ? python_code_keep_text(name) : NULL;

@@ -2,15 +2,14 @@
 
 #include "containers/address_map.h"
 #include "os/debug.h"
+#include "os/guard.h"
 #include "os/lock.h"
-#include "os/undisturbed.h"
 #include "trace/events.h"
 #include "trace/python.h"
 #include "trace/stack_cache.h"
 
 #include <errno.h>
 #include <execinfo.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,26 +17,14 @@ enum { MOST_OWN_FRAMES = 16 };
 
 static atomic_bool always_wanted, uses_cache;
 
-/* Guards the tables here, the stack cache, the modules and what is known of Python's code. */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+/* Guards the tables here, the stack cache, the modules and what is known of Python's code. A fork
+ * waits for it, since a thread that is unwinding holds a lock of the loader's. */
+static struct guard guard = GUARD_INITIALIZER;
 static struct stack *stacks;             /* those with only native frames */
 static struct address_map python_stacks; /* a list of the others, by their hash */
 
 /* The path of a libpython that the program has loaded since CUDA started, until it is examined. */
 static const char *late_interpreter;
-
-/* A signal handler that calls exit() may free memory, and so come here again. */
-static void take_mutex(void)
-{
-    undisturbed_begin();
-    pthread_mutex_lock(&mutex);
-}
-
-static void release_mutex(void)
-{
-    pthread_mutex_unlock(&mutex);
-    undisturbed_end();
-}
 
 void stacks_start(bool always)
 {
@@ -47,10 +34,6 @@ void stacks_start(bool always)
     /* The cache reads words of the stack that were never written, which valgrind reports. */
     const char *preloads = getenv("LD_PRELOAD");
     uses_cache = !preloads || !strstr(preloads, "/vgpreload_");
-    /* A thread that is unwinding holds the loader's lock, which a child would never get. */
-    static atomic_bool started;
-    if (!atomic_exchange(&started, true))
-        pthread_atfork(take_mutex, release_mutex, release_mutex);
 }
 
 /* Arrays here are static, since the thread's stack may be small. Generated code in the place of an
@@ -127,9 +110,9 @@ static void examine_late_interpreter(void)
 {
     const char *path = late_interpreter;
     late_interpreter = NULL;
-    pthread_mutex_unlock(&mutex);
+    guard_release(&guard);
     python_find(path);
-    pthread_mutex_lock(&mutex);
+    guard_take(&guard);
 }
 
 static void note_unknown_python(void)
@@ -167,8 +150,7 @@ static bool are_wanted(void)
 __attribute__((noinline)) static const struct stack *take_stack(void)
 {
     int programs_errno = errno;
-    lock_begin_claim();
-    take_mutex();
+    guard_take(&guard);
     const struct stack *stack = look_up_or_unwind(__builtin_frame_address(0));
     /* The check's messages have only native frames. */
     if (stack && tracing) {
@@ -176,8 +158,7 @@ __attribute__((noinline)) static const struct stack *take_stack(void)
             examine_late_interpreter();
         stack = add_python(stack);
     }
-    release_mutex();
-    lock_end_claim();
+    guard_release(&guard);
     if (tracing)
         note_unknown_python();
     errno = programs_errno;

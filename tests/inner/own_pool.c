@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
@@ -103,18 +104,76 @@ static void report_at_exit(void)
     allocate(KIND_DEVICE, MIB);
 }
 
-static void exits_in_a_handler(void)
+static void report_once(void)
 {
     static char block[1];
-    use_device(0);
-    work(block);
-    atexit(report_at_exit);
-    signal(SIGALRM, leave);
+    cupool_trace_allocation("mine", 0, block, 1);
+    cupool_trace_free("mine", 0, block, 1);
+}
+
+static void ring_soon(void (*handler)(int))
+{
+    signal(SIGALRM, handler);
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 2000}, NULL);
-    for (;;) {
-        cupool_trace_allocation("mine", 0, block, 1);
-        cupool_trace_free("mine", 0, block, 1);
+}
+
+static void exits_in_a_handler(void)
+{
+    use_device(0);
+    report_once();
+    atexit(report_at_exit);
+    ring_soon(leave);
+    for (;;)
+        report_once();
+}
+
+static atomic_bool is_done;
+
+static void fork_and_wait(int number)
+{
+    (void)number;
+    if (fork() == 0)
+        _exit(0);
+    wait(NULL);
+    is_done = true;
+}
+
+static void forks_in_a_handler(void)
+{
+    use_device(0);
+    for (int i = 0; i < 20; i++) {
+        is_done = false;
+        ring_soon(fork_and_wait);
+        while (!is_done)
+            report_once();
     }
+}
+
+static void park(int number)
+{
+    (void)number;
+    is_done = true;
+    for (;;)
+        pause();
+}
+
+static void *report_forever(void *unused)
+{
+    for (;;)
+        report_once();
+    return unused;
+}
+
+static void parks_in_a_handler(void)
+{
+    pthread_t worker;
+    use_device(0);
+    signal(SIGUSR1, park);
+    MUST(pthread_create(&worker, NULL, report_forever, NULL));
+    usleep(5000);
+    pthread_kill(worker, SIGUSR1);
+    while (!is_done)
+        usleep(100);
 }
 
 int main(int count, char **arguments)
@@ -128,6 +187,10 @@ int main(int count, char **arguments)
         marks();
     else if (strcmp(arguments[1], "exits_in_a_handler") == 0)
         exits_in_a_handler();
+    else if (strcmp(arguments[1], "forks_in_a_handler") == 0)
+        forks_in_a_handler();
+    else if (strcmp(arguments[1], "parks_in_a_handler") == 0)
+        parks_in_a_handler();
     else
         threads(strcmp(arguments[1], "forks") == 0);
     return 0;

@@ -59,7 +59,8 @@ static void pass_time(void)
     if (now < (ticks + 1) * (SECOND / TICKS_PER_SECOND) || is("no_ticks"))
         return;
     ticks = now / (SECOND / TICKS_PER_SECOND);
-    trace_charge(0, GIB + leaks, CHARGE_ROUTINE, NULL);
+    if (!is("grows") || trace_lacks_a_charge())
+        trace_charge(0, is("grows") ? 2 * GIB : GIB + leaks, CHARGE_ROUTINE, NULL);
     trace_tick();
 }
 
@@ -99,6 +100,16 @@ static void twist_step(uint64_t step)
         struct traced_pool pool = {.context = step + 1};
         trace_allocation((struct traced_block){&pool, base + step, 1}, stacks[0], OUTCOME_MISS);
         trace_reset(step, stacks[0]);
+    } else if (is("grows")) {
+        /* The driver's memory changes just after NVML's figure has, which then stays. */
+        struct traced_block segment = {&segments, step, MIB};
+        struct traced_block passing = {&tensors, base - step * MIB, 512};
+        if (step == 500)
+            trace_charge(0, 2 * GIB, CHARGE_ROUTINE, NULL);
+        trace_allocation(segment, stacks[0], OUTCOME_EXTERNAL);
+        trace_mapping(segment, passing.address);
+        allocate(passing, stacks[0]);
+        release(passing, NULL);
     } else if (is("maps")) {
         /* Each is mapped a step after its creation, and released 99 steps after that. */
         trace_allocation((struct traced_block){&segments, step, MIB}, stacks[0], OUTCOME_EXTERNAL);

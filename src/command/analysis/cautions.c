@@ -52,10 +52,10 @@ json_t *cautions_of(const struct profile *profile)
                                    bytes_text(ledger->highest).text, ledger->device));
     if (profile->is_condensed)
         json_array_append_new(
-            list,
-            json_sprintf("From %s on, the trace is condensed to fit CUPOOL_TRACE_LIMIT. It "
-                         "has what was live at intervals, and may miss the holders of a peak.",
-                         text_time(profile->condensed_from).text));
+            list, json_sprintf("From %s on, the trace is condensed to fit CUPOOL_TRACE_LIMIT. It "
+                               "has what was live only at intervals, so times and marks are "
+                               "coarse, and a peak's holders may be missing.",
+                               text_time(profile->condensed_from).text));
     return list;
 }
 

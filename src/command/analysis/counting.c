@@ -22,7 +22,7 @@ static bool is_live(const struct live_block *block)
 /* Other blocks that a pool could be carved from have mappings. */
 static bool is_at_its_address(const struct memory *memory)
 {
-    return !memory->inner_pool && memory->kind < KIND_ARRAY;
+    return !memory->inner_pool && kind_shares_addresses(memory->kind) && memory->kind != KIND_ARRAY;
 }
 
 static void list_as_unclaimed(struct counting *counting, const struct live_block *block,
@@ -36,7 +36,7 @@ static void list_as_unclaimed(struct counting *counting, const struct live_block
 void counting_add_memory(struct counting *counting, struct memory *memory)
 {
     struct address_map *shared = &counting->shared_blocks;
-    memory->blocks = !memory->inner_pool && memory->kind <= KIND_ARRAY
+    memory->blocks = !memory->inner_pool && kind_shares_addresses(memory->kind)
                          ? shared
                          : dictionary_at_pair(&counting->own_blocks, (uintptr_t)memory, 0,
                                               sizeof *memory->blocks);
@@ -84,11 +84,11 @@ static bool count_allocation(struct counting *counting, const struct trace_event
     profile->progress.allocations++;
     profile->progress.time = event->time;
     tallies_add_block(profile, counting->symbols, tally, event->size);
-    interval_note_allocation(&profile->interval, event->time);
     if (memory->inner_pool)
         claim_backing(counting, memory, event);
     else if (counting->has_inner_pool)
         list_as_unclaimed(counting, block, event->address);
+    interval_note_allocation(&profile->interval, event->time);
 
     memory->hits += event->detail == OUTCOME_HIT;
     if (event->detail != OUTCOME_HIT && event->detail < OUTCOME_EXTERNAL) {
@@ -107,6 +107,7 @@ static void count_free(struct profile *profile, const struct trace_event *event)
     struct address_map *blocks = profile_memory(profile, event->pool)->blocks;
     const struct live_block *block = address_map_find(blocks, event->address);
     if (is_live(block)) {
+        profile->progress.frees++;
         block->tally->frees++;
         block->tally->memory->frees++;
         tallies_subtract(profile, block->tally, (struct total){block->size, 1});
@@ -132,8 +133,9 @@ static void count_churn(struct profile *profile, const struct trace_event *event
     memory->frees += event->count;
     tally->misses += event->misses;
     memory->hits += memory_is_pooled(memory) ? excess(event->count, event->misses) : 0;
-    profile->progress.allocations +=
-        smaller(event->count, excess(INT64_MAX, profile->progress.allocations));
+    uint64_t count = smaller(event->count, excess(INT64_MAX, profile->progress.allocations));
+    profile->progress.allocations += count;
+    profile->progress.frees += count;
 }
 
 static void count_highest(struct memory *memory, const struct trace_event *event)
@@ -257,6 +259,10 @@ bool counting_apply(struct counting *counting, enum record_type type,
         break;
     case RECORD_CHURN:
         count_churn(profile, event);
+        break;
+    case RECORD_CLAIM:
+        if (profile_memory(profile, event->pool)->inner_pool)
+            claim_backing(counting, profile_memory(profile, event->pool), event);
         break;
     case RECORD_HIGHEST:
         count_highest(profile_memory(profile, event->pool), event);

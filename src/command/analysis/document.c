@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NOTABLE_PEAKS = 3 };
+enum { MOST_NOTABLE = 3 };
 
 static int compare_profiles(const void *left, const void *right)
 {
@@ -59,16 +59,28 @@ static uint64_t peak_of(const struct profile *profile)
     return peak;
 }
 
-static bool is_notable(const struct analysis *analysis, const struct profile *profile)
+static uint64_t growth_of(const struct profile *profile)
+{
+    return profile->most_growth;
+}
+
+static bool is_among_the_first(const struct analysis *analysis, const struct profile *profile,
+                               uint64_t (*figure)(const struct profile *))
 {
     size_t ahead = 0;
-    for (size_t i = 0; i < analysis->profile_count && ahead < NOTABLE_PEAKS; i++) {
+    for (size_t i = 0; i < analysis->profile_count && ahead < MOST_NOTABLE; i++) {
         const struct profile *other = &analysis->profiles[i];
-        ahead += other < profile ? peak_of(other) >= peak_of(profile)
-                                 : peak_of(other) > peak_of(profile);
+        ahead +=
+            other < profile ? figure(other) >= figure(profile) : figure(other) > figure(profile);
     }
-    return ahead < NOTABLE_PEAKS || dictionary_count(&profile->findings) > 0 ||
-           profile->shortage.count > 0;
+    return ahead < MOST_NOTABLE;
+}
+
+static bool is_notable(const struct analysis *analysis, const struct profile *profile)
+{
+    return is_among_the_first(analysis, profile, peak_of) ||
+           (growth_of(profile) > 0 && is_among_the_first(analysis, profile, growth_of)) ||
+           dictionary_count(&profile->findings) > 0 || profile->shortage.count > 0;
 }
 
 static json_t *leading_tables_of(struct analysis *analysis, struct profile *profile)
@@ -182,6 +194,8 @@ json_t *document_create(struct analysis *analysis)
     qsort(analysis->profiles, analysis->profile_count, sizeof *analysis->profiles,
           compare_profiles);
     make_labels_distinct(analysis);
+    for (size_t i = 0; i < analysis->profile_count; i++)
+        analysis->profiles[i].most_growth = growth_table_most(&analysis->profiles[i]);
     json_t *processes = json_array();
     for (size_t i = 0; i < analysis->profile_count; i++)
         json_array_append_new(processes, process_of(analysis, &analysis->profiles[i]));

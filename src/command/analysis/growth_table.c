@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+static const char title[] = "Growth: live bytes keep rising";
+
 struct row {
     const struct tally *heaviest;
     struct growth growth;
@@ -18,6 +20,8 @@ static int compare_rows(const void *left, const void *right)
 {
     const struct row *a = left;
     const struct row *b = right;
+    if (a->growth.has_stopped != b->growth.has_stopped)
+        return a->growth.has_stopped ? 1 : -1;
     if (a->bytes != b->bytes)
         return a->bytes < b->bytes ? 1 : -1;
     return (a->order > b->order) - (a->order < b->order);
@@ -36,33 +40,62 @@ static json_t *row_of(struct analysis *analysis, struct profile *profile, const 
     json_t *place = place_of(&analysis->symbols, profile_stack(profile, row->heaviest));
     json_object_set_new(
         place, "cells",
-        json_pack("[s s s* s s]", row->heaviest->memory->name, bytes_text(row->bytes).text,
+        json_pack("[s s s* s s s]", row->heaviest->memory->name, bytes_text(row->bytes).text,
                   profile->progress.step_name ? each_step.text : NULL,
-                  rate_text(growth->each_second).text, text_time(growth->since).text));
+                  rate_text(growth->each_second).text, text_time(growth->since).text,
+                  growth->has_stopped ? text_time(growth->until).text : "the end"));
     json_object_set_new(place, "share", json_real((double)row->bytes / (double)most));
     return place;
+}
+
+static bool is_of_python(const struct profile *profile)
+{
+    for (size_t i = 0; i < profile->stack_count; i++)
+        if (profile->stacks[i].python_count > 0)
+            return true;
+    return false;
+}
+
+/* Python frees everything at its end, so the table of leaks would be taken for an all-clear. */
+static json_t *table_of_none(void)
+{
+    return json_pack("{ss s[] s[] ss}", "title", title, "columns", "rows", "foot",
+                     "At no site did they rise steadily. For a rare or short leak, --from and --to "
+                     "show what an interval left behind.");
+}
+
+uint64_t growth_table_most(const struct profile *profile)
+{
+    uint64_t most = 0;
+    struct growth growth;
+    FOR_EACH_VALUE (struct site_trend, site, &profile->site_trends)
+        if (trend_find_growth(&site->trend, &profile->progress, &growth))
+            most = larger(most, growth.to - growth.from);
+    return most;
 }
 
 json_t *growth_table_of(struct analysis *analysis, struct profile *profile)
 {
     struct row *rows = NULL;
     size_t count = 0;
+    uint64_t most = 0;
     FOR_EACH_VALUE (struct site_trend, site, &profile->site_trends) {
         struct row row = {.heaviest = site->heaviest, .order = count};
         if (!trend_find_growth(&site->trend, &profile->progress, &row.growth))
             continue;
         row.bytes = row.growth.to - row.growth.from;
+        most = larger(most, row.bytes);
         APPEND(rows, count, row);
     }
     if (count == 0)
-        return NULL;
+        return is_of_python(profile) ? table_of_none() : NULL;
     qsort(rows, count, sizeof *rows, compare_rows);
 
     json_t *list = json_array();
     uint64_t rest = 0;
     for (size_t i = 0; i < count; i++)
         if (i < analysis->top)
-            json_array_append_new(list, row_of(analysis, profile, &rows[i], rows[0].bytes));
+            json_array_append_new(list, row_of(analysis, profile, &rows[i], most));
         else
             rest += rows[i].bytes;
     free(rows);
@@ -72,7 +105,7 @@ json_t *growth_table_of(struct analysis *analysis, struct profile *profile)
             ? NULL
             : json_sprintf("And %s, with %s.", text_plural(count - analysis->top, "more site").text,
                            bytes_text(rest).text);
-    return json_pack("{ss s[s s o* s s] so so* si}", "title", "Growth: live bytes keep rising",
-                     "columns", "memory", "grew by", step ? json_sprintf("per %s", step) : NULL,
-                     "per second", "since", "rows", list, "foot", foot, "names", 1);
+    return json_pack("{ss s[s s o* s s s] so so* si}", "title", title, "columns", "memory",
+                     "grew by", step ? json_sprintf("per %s", step) : NULL, "per second", "from",
+                     "until", "rows", list, "foot", foot, "names", 1);
 }

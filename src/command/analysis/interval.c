@@ -4,6 +4,7 @@
 #include "options/quantity.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,9 +43,9 @@ static void advance(struct bound *bound, uint64_t time, const char *mark, uint64
     if (!bound->text || bound->is_reached)
         return;
     size_t length = bound->mark_length;
-    bound->is_reached = length == 0 ? time >= bound->number
-                                    : mark && number >= bound->number && strlen(mark) == length &&
-                                          memcmp(mark, bound->text, length) == 0;
+    if (mark && strlen(mark) == length && memcmp(mark, bound->text, length) == 0)
+        bound->last_mark = number;
+    bound->is_reached = (length == 0 ? time : bound->last_mark) >= bound->number;
     bound->reached_at = length == 0 ? bound->number : time;
 }
 
@@ -80,6 +81,10 @@ cupool_status interval_check(const struct interval *interval, const char *path, 
     const struct bound *missing = from->mark_length > 0 && !from->is_reached ? from
                                   : to->mark_length > 0 && !to->is_reached   ? to
                                                                              : NULL;
+    if (missing && missing->last_mark > 0)
+        return cupool_fail(
+            CUPOOL_ERROR_INVALID_ARGUMENT, "%s ends after mark %.*s:%" PRIu64 ", before %s", path,
+            (int)missing->mark_length, missing->text, missing->last_mark, missing->text);
     if (missing)
         return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT,
                            "%s has no mark \"%s\", and that is no time such as 90s", path,

@@ -12,6 +12,7 @@ struct bound {
     const char *text;   /* as it was given, or NULL */
     size_t mark_length; /* the name is at the start of the text; 0 for a time */
     uint64_t number;    /* nanoseconds, or n */
+    uint64_t last_mark; /* of that name, so far */
     bool is_reached;
     uint64_t reached_at;
 };

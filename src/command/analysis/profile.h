@@ -115,6 +115,7 @@ struct profile {
     struct progress progress; /* as of the latest allocation */
     struct interval interval;
     struct shortage shortage;
+    uint64_t most_growth; /* of one site; set when the report is made */
 
     struct memory **memories; /* inner pools first, then by kind, then by device */
     size_t memory_count;

@@ -105,8 +105,17 @@ static json_t *columns_of(enum topic topic)
 
 static json_t *error_of(uint64_t result)
 {
-    return result == CUDA_ERROR_OUT_OF_MEMORY ? json_string("out of memory")
-                                              : json_sprintf("CUresult %" PRIu64, result);
+    switch (result) {
+    case CUDA_ERROR_OUT_OF_MEMORY:
+        return json_string("out of memory");
+    /* PyTorch gets these as it tries out what kinds of handle the machine has. */
+    case CUDA_ERROR_NOT_PERMITTED:
+        return json_string("not permitted");
+    case CUDA_ERROR_NOT_SUPPORTED:
+        return json_string("not supported");
+    default:
+        return json_sprintf("CUresult %" PRIu64, result);
+    }
 }
 
 static json_t *cells_of(const struct row *row, enum topic topic)
@@ -242,7 +251,7 @@ json_t *site_tables_in_interval(struct analysis *analysis, struct profile *profi
         return NULL;
     uint64_t from = interval->from.reached_at;
     json_t *title =
-        json_sprintf("Allocated from %s to %s, and still live then", text_time(from).text,
+        json_sprintf("Allocated from %s to %s, and still live at the latter", text_time(from).text,
                      text_time(larger(from, interval->end_time)).text);
     return table_of(analysis, profile, NULL, IN_INTERVAL, title);
 }

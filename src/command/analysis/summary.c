@@ -40,10 +40,14 @@ json_t *summary_of(const struct analysis *analysis)
     const struct profile *end = analysis->profiles + analysis->profile_count;
     struct extras extras = {.process = analysis->profile_count > 1};
     bool complete = true;
+    const char *foot = NULL;
     for (const struct profile *profile = analysis->profiles; profile < end; profile++) {
         complete &= profile->state == TRACE_COMPLETE;
         for (size_t i = 0; i < profile->memory_count; i++) {
             extras.failures |= profile->memories[i]->failures > 0;
+            if (profile->memories[i]->inner_pool)
+                foot = "An inner pool's reserved bytes are also among the live bytes of the "
+                       "driver's memory.";
             extras.destroyed |= profile->memories[i]->destroyed.count > 0;
         }
     }
@@ -58,5 +62,5 @@ json_t *summary_of(const struct analysis *analysis)
         complete ? "live at exit" : "live at end", extras.destroyed ? "destroyed" : NULL);
     return json_pack("{ss so so si ss*}", "title", "Summary", "columns", columns, "rows", rows,
                      "names", 1 + extras.process, "foot",
-                     json_array_size(rows) == 0 ? "No allocation was traced." : NULL);
+                     json_array_size(rows) == 0 ? "No allocation was traced." : foot);
 }

@@ -163,7 +163,7 @@ void terminal_document(FILE *out, const json_t *document, bool stacks)
     }
     if (left_out > 0)
         fprintf(out,
-                "\nThose have the highest peaks, findings, or ran out of memory. For the tables of "
+                "\nThose have the highest peaks or growth, findings or failures. For the tables of "
                 "the other %zu, "
                 "give one's trace alone, or use --html.\n",
                 left_out);

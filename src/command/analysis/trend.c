@@ -11,9 +11,6 @@ enum { FLOOR_LIMIT = 128 };
  * only varies at random passes for that in fewer than one case of a thousand. */
 enum { STEADY_PARTS = 5 };
 
-/* A rise must last for this part of the job's allocations, or of its time. */
-enum { LASTING_PART = 10 };
-
 struct floor {
     struct progress when;
     uint64_t bytes;
@@ -60,8 +57,7 @@ void trend_add(struct trend *trend, uint64_t bytes, const struct progress *now)
     sample(trend, now);
     trend->high = trend->live += bytes;
     trend->peak = larger(trend->peak, trend->live);
-    trend->last_allocation = now->allocations;
-    trend->last_time = now->time;
+    trend->last = *now;
 }
 
 void trend_subtract(struct trend *trend, uint64_t bytes)
@@ -73,36 +69,50 @@ void trend_subtract(struct trend *trend, uint64_t bytes)
 static const struct floor *start_of_rise(const struct trend *trend)
 {
     const struct floor *start = NULL;
-    uint64_t next = trend->last_allocation;
+    uint64_t next = trend->last.allocations;
     uint64_t longest_gap = 0;
     for (size_t i = trend->floor_count; i-- > 0;) {
         uint64_t at = trend->floors[i].when.allocations;
         longest_gap = larger(longest_gap, next - at);
         next = at;
-        if (longest_gap > 0 && longest_gap <= (trend->last_allocation - at) / STEADY_PARTS)
+        if (longest_gap > 0 && longest_gap <= (trend->last.allocations - at) / STEADY_PARTS)
             start = &trend->floors[i];
     }
     return start;
 }
 
-static bool is_growth(const struct trend *trend, const struct floor *start,
-                      const struct progress *end)
+/* How much of the job a rise has taken. */
+struct stretch {
+    uint64_t allocations, frees, time;
+};
+
+static bool is_still_rising(const struct trend *trend, struct stretch rise,
+                            const struct progress *end)
 {
-    uint64_t span = trend->last_allocation - start->when.allocations;
-    bool is_recent = end->allocations - trend->last_allocation <= span / 2;
-    bool has_lasted = span >= end->allocations / LASTING_PART ||
-                      trend->last_time - start->when.time >= end->time / LASTING_PART;
-    /* A step's own climb is steady too, but gets no higher than earlier steps did. */
-    bool is_one_step = span < (trend->last_allocation - trend->first_allocation) / 2 &&
-                       trend->high <= start->earlier_peak;
-    return is_recent && has_lasted && !is_one_step;
+    return end->allocations - trend->last.allocations <= rise.allocations / 2 &&
+           end->time - trend->last.time <= rise.time / 2 &&
+           (rise.allocations >= end->allocations / 20 || rise.time >= end->time / 20);
+}
+
+/* A job that loads its data rises and stops too, but frees little meanwhile. */
+static bool was_a_long_loop(struct stretch rise, const struct progress *end)
+{
+    return rise.frees >= rise.allocations / 2 &&
+           (rise.allocations >= end->allocations / 4 || rise.time >= end->time / 2);
+}
+
+/* A step's own climb is steady too, but gets no higher than earlier steps did. */
+static bool is_one_step(const struct trend *trend, const struct floor *start, struct stretch rise)
+{
+    return rise.allocations < (trend->last.allocations - trend->first_allocation) / 2 &&
+           trend->high <= start->earlier_peak;
 }
 
 /* What a step frees again, going by the rise's second half. */
 static uint64_t longest_fall(const struct trend *trend, const struct floor *start)
 {
     uint64_t middle =
-        start->when.allocations + (trend->last_allocation - start->when.allocations) / 2;
+        start->when.allocations + (trend->last.allocations - start->when.allocations) / 2;
     uint64_t fall = 0;
     for (size_t i = trend->floor_count - 1; trend->floors[i].when.allocations > middle; i--)
         fall = larger(fall, trend->floors[i].fall);
@@ -112,7 +122,13 @@ static uint64_t longest_fall(const struct trend *trend, const struct floor *star
 bool trend_find_growth(const struct trend *trend, const struct progress *end, struct growth *growth)
 {
     const struct floor *start = start_of_rise(trend);
-    if (!start || !is_growth(trend, start, end))
+    if (!start)
+        return false;
+    struct stretch stretch = {trend->last.allocations - start->when.allocations,
+                              trend->last.frees - start->when.frees,
+                              trend->last.time - start->when.time};
+    bool has_stopped = !is_still_rising(trend, stretch, end);
+    if (is_one_step(trend, start, stretch) || (has_stopped && !was_a_long_loop(stretch, end)))
         return false;
     uint64_t fall = longest_fall(trend, start);
     /* Floors after the last long fall are within the last step, and may not have stayed. */
@@ -126,6 +142,8 @@ bool trend_find_growth(const struct trend *trend, const struct progress *end, st
     uint64_t steps = same_steps ? last->when.step - start->when.step : 0;
     *growth =
         (struct growth){.since = start->when.time,
+                        .until = trend->last.time,
+                        .has_stopped = has_stopped,
                         .from = start->bytes,
                         .to = larger(larger(excess(trend->high, fall), last->bytes), trend->live),
                         .each_second = time > 0 ? rise * SECOND / (double)time : 0,

@@ -15,7 +15,7 @@
 
 /* How far a job has got. Its steps are the marks of the name that it has used most. */
 struct progress {
-    uint64_t allocations, time;
+    uint64_t allocations, frees, time;
     const char *step_name; /* NULL before any mark */
     uint64_t step;
 };
@@ -24,8 +24,9 @@ struct progress {
 struct trend {
     uint64_t live, peak;
     uint64_t high; /* just after the latest allocation */
-    uint64_t first_allocation, last_allocation, last_time;
-    uint64_t spacing; /* the fewest allocations between floors, once there have been too many */
+    uint64_t first_allocation;
+    struct progress last; /* at the latest allocation */
+    uint64_t spacing;     /* the fewest allocations between floors, once there have been too many */
     struct floor *floors;
     size_t floor_count;
 };
@@ -34,13 +35,14 @@ void trend_add(struct trend *trend, uint64_t bytes, const struct progress *now);
 void trend_subtract(struct trend *trend, uint64_t bytes);
 
 struct growth {
-    uint64_t since;     /* a time */
+    uint64_t since, until; /* times */
+    bool has_stopped;
     uint64_t from, to;  /* bytes, without those that a step frees again */
     double each_second; /* 0 if no time has passed */
     double each_step;   /* 0 without marks */
 };
 
-/* Returns whether the site was still growing at `end`, the job's last allocation. */
+/* Returns whether the site has grown steadily. `end` is the job's last allocation. */
 bool trend_find_growth(const struct trend *trend, const struct progress *end,
                        struct growth *growth);
 

@@ -255,6 +255,11 @@ static bool take_event(struct reader *reader, struct cursor *cursor, uint64_t ty
         event->size = take_number(cursor);
         event->misses = take_number(cursor);
         return true;
+    case RECORD_CLAIM:
+        event->pool = take_pool(reader, cursor);
+        event->address = take_number(cursor);
+        event->size = take_number(cursor);
+        return true;
     case RECORD_HIGHEST:
         event->pool = take_pool(reader, cursor);
         event->size = take_number(cursor);

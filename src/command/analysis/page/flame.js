@@ -91,7 +91,10 @@ function flameCard(process) {
   const memories = process.memories.filter((memory) => memory.flame.length > 0);
   if (memories.length === 0) return null;
   const flame = make("div", {className: "flame"});
-  const buttons = choices(memories, (memory) => memory.name, highest(memories, (memory) => memory.peak), (memory) => {
+  // Under an inner pool, the driver's memory is mostly one box.
+  const inner = memories.filter((memory) => memory.kind === "inner");
+  const first = highest(inner.length > 0 ? inner : memories, (memory) => memory.peak);
+  const buttons = choices(memories, (memory) => memory.name, first, (memory) => {
     const root = treeOf(memory.flame);
     drawFlame(flame, root, root);
   });
