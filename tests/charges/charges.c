@@ -83,7 +83,8 @@ SCENARIO(captures_for_a_while)
         sleep_for(10 * MILLISECOND);
         MUST(cuMemsetD8Async(block, 0, MIB, stream));
     }
-    MUST(cuStreamEndCapture(stream, &(CUgraph){0}));
+    CUgraph graph;
+    MUST(cuStreamEndCapture(stream, &graph) || cuGraphDestroy(graph));
 }
 
 SCENARIO(looks_for_nvml)
