@@ -1,11 +1,14 @@
 #include "gpu/barriers.h"
 
+#include "driver/context.h"
 #include "driver/events.h"
 #include "gpu/captures.h"
 #include "gpu/launches.h"
 #include "os/debug.h"
 #include "os/fork.h"
 #include "os/lock.h"
+
+#include <pthread.h>
 
 /* After a change of stream, this many calls in a row for one show that it has the work. */
 enum { LONG_RUN = 64 };
@@ -16,8 +19,11 @@ static RESET_IN_CHILD struct {
     atomic_uint calls_to_go;               /* until that stream is taken to have the work */
 } work;
 
-void barriers_note_work(uintptr_t stream)
+void barriers_note_work(CUstream handle)
 {
+    /* A default stream may be the thread's own, so each thread's counts as another. */
+    uintptr_t stream =
+        driver_stream_is_default(handle) ? (uintptr_t)pthread_self() : (uintptr_t)handle;
     uintptr_t last = atomic_load_explicit(&work.stream, memory_order_relaxed);
     unsigned to_go = atomic_load_explicit(&work.calls_to_go, memory_order_relaxed);
     if (last != stream) {

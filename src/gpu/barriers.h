@@ -10,9 +10,8 @@
 
 #include "gpu/contexts.h"
 
-/* For each launch or long copy. `stream` is any number that tells it from the others. It needs no
- * lock. */
-void barriers_note_work(uintptr_t stream);
+/* For each launch or long copy. It needs no lock. */
+void barriers_note_work(CUstream stream);
 
 bool barriers_are_worthwhile(void);
 

@@ -1,5 +1,4 @@
 /* The hooks that follow the memory of graphs' allocation nodes, which stays the driver's. */
-#include "driver/context.h"
 #include "driver/locations.h"
 #include "external/graph_memory.h"
 #include "gpu/barriers.h"
@@ -8,8 +7,6 @@
 #include "hook/call_time.h"
 #include "hook/hook.h"
 #include "hook/watch.h"
-
-#include <pthread.h>
 
 /* Makes a call that may change that memory. In a process with no such node, it adds one test. */
 #define THEN_READ(call)                                                 \
@@ -22,11 +19,10 @@
         result_of_call;                                                 \
     })
 
-/* It is a launch like those of rules.c, where each thread's default stream counts as another. */
+/* It is a launch like those of rules.c. */
 static CUresult launch(CUresult (*real)(CUgraphExec, CUstream), CUgraphExec graph, CUstream stream)
 {
-    barriers_note_work(driver_stream_is_default(stream) ? (uintptr_t)pthread_self()
-                                                        : (uintptr_t)stream);
+    barriers_note_work(stream);
     launch_begin();
     CUresult result = WITH_IDLE_MEMORY(real(graph, stream));
     launch_end();

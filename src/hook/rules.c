@@ -14,8 +14,6 @@
 #include "hook/watch.h"
 #include "os/debug.h"
 
-#include <pthread.h>
-
 typedef uintptr_t word;
 
 /* The most is cuLaunchKernel, with eleven. */
@@ -53,15 +51,9 @@ static CUresult launches(struct call *call)
     return result;
 }
 
-/* A default stream may be the thread's own, so each thread's counts as another. */
-static void note_stream(word stream)
-{
-    barriers_note_work(driver_stream_is_default((CUstream)stream) ? (word)pthread_self() : stream);
-}
-
 static CUresult launches_on(struct call *call, word stream)
 {
-    note_stream(stream);
+    barriers_note_work((CUstream)stream);
     return launches(call);
 }
 
@@ -83,13 +75,13 @@ static CUresult launches_on_first(struct call *call)
 
 static CUresult copies_on_second(struct call *call)
 {
-    note_stream(call->words[1]);
+    barriers_note_work((CUstream)call->words[1]);
     return needs_memory(call);
 }
 
 static CUresult copies_on_fourth(struct call *call)
 {
-    note_stream(call->words[3]);
+    barriers_note_work((CUstream)call->words[3]);
     return needs_memory(call);
 }
 
