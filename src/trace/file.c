@@ -39,14 +39,6 @@ static struct {
     size_t buffered;
 } file;
 
-static unsigned char *encode(unsigned char *to, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        *to++ = (unsigned char)(number | 0x80);
-    *to++ = (unsigned char)number;
-    return to;
-}
-
 /* The program may have closed the descriptor, and got its number for a file of its own. That may
  * even have the same inode, if the trace was deleted. So the open file is told by a mark. */
 static bool is_still_open(void)
@@ -112,12 +104,12 @@ uint64_t trace_age(void)
 
 void trace_begin(enum record_type type)
 {
-    file.end = encode(file.record + LENGTH_ROOM, type);
+    file.end = trace_put_number(file.record + LENGTH_ROOM, type);
 }
 
 void trace_number(uint64_t number)
 {
-    file.end = encode(file.end, number);
+    file.end = trace_put_number(file.end, number);
 }
 
 void trace_text(const void *text, size_t length)
@@ -143,7 +135,7 @@ static const unsigned char *seal(void)
     size_t length = (size_t)(file.end - body);
     *file.end++ = trace_check_byte(body, length);
     unsigned char prefix[LENGTH_ROOM];
-    size_t prefix_size = (size_t)(encode(prefix, length + 1) - prefix);
+    size_t prefix_size = (size_t)(trace_put_number(prefix, length + 1) - prefix);
     return memcpy(body - prefix_size, prefix, prefix_size);
 }
 
@@ -258,7 +250,7 @@ static void add_string(const char *text)
 static void write_header(const struct process *process)
 {
     unsigned char header[TRACE_MAGIC_SIZE + 2] = TRACE_MAGIC;
-    append(header, (size_t)(encode(header + TRACE_MAGIC_SIZE, TRACE_VERSION) - header));
+    append(header, (size_t)(trace_put_number(header + TRACE_MAGIC_SIZE, TRACE_VERSION) - header));
 
     file.opened_at = file.last_event = read_clock(CLOCK_MONOTONIC);
     trace_begin(RECORD_PROCESS);

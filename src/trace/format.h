@@ -69,6 +69,15 @@ enum blind_spot { BLIND_NO_NVML, BLIND_NOT_LISTED, BLIND_PYTHON, BLIND_POOL };
 
 enum ending { ENDING_EXIT, ENDING_LIMIT };
 
+/* Returns where the number ends. */
+static inline unsigned char *trace_put_number(unsigned char *to, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        *to++ = (unsigned char)(number | 0x80);
+    *to++ = (unsigned char)number;
+    return to;
+}
+
 static inline unsigned char trace_check_byte(const unsigned char *bytes, size_t count)
 {
     unsigned check = 1;

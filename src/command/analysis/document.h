@@ -4,11 +4,11 @@
  *   document  {about, verdict?, processes: [process], summary: table, notes: [text]}
  *   process   {label, command, about, settings, warning?, cautions: [text], findings: [finding],
  *              leading: [table, for before the summary], tables: [table],
- *              notable: whether it stands out by findings, a failure, its peak or its growth}
- * finding   {title, places: [place with a label]} table     {title, columns: [text], rows: [row],
- * foot?, names: how many columns aren't figures} row       {cells: [text]}; in a table of sites it
- * is also a place, and has a share place     {function?, location, via?, stack:
- * [{function?, location, own}]}
+ *              notable: whether its findings, a failure, its peak or its growth stand out}
+ *   finding   {title, places: [place with a label]}
+ *   table     {title, columns: [text], rows: [row], foot?, names: how many columns aren't figures}
+ *   row       {cells: [text]}; in a table of sites it is also a place, and has a share
+ *   place     {function?, location, via?, stack: [{function?, location, own}]}
  */
 #pragma once
 

@@ -70,18 +70,10 @@ static void read_contents(struct packing *packing, struct contents *contents, st
     address_space_clear(&space);
 }
 
-static unsigned char *put_number(unsigned char *to, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        *to++ = (unsigned char)(number | 0x80);
-    *to++ = (unsigned char)number;
-    return to;
-}
-
 static unsigned char *put_text(unsigned char *to, struct trace_text text)
 {
     size_t length = smaller(text.length, TRACE_TEXT_LIMIT);
-    return mempcpy(put_number(to, length), text.bytes, length);
+    return mempcpy(trace_put_number(to, length), text.bytes, length);
 }
 
 static struct trace_text text_of(const char *text)
@@ -101,7 +93,7 @@ static void append_record(struct packing *packing, unsigned char *body, unsigned
     size_t size = (size_t)(end - body);
     *end = trace_check_byte(body, size);
     unsigned char length[sizeof size];
-    append(packing, length, put_number(length, size + 1));
+    append(packing, length, trace_put_number(length, size + 1));
     append(packing, body, end + 1);
 }
 
@@ -112,7 +104,7 @@ static void append_file(struct packing *packing, const struct module *module)
     char *notes = storage_print("%s%s%s", first ? first : "", first && second ? "\n" : "",
                                 second ? second : "");
     unsigned char body[TRACE_RECORD_LIMIT];
-    unsigned char *end = put_number(body, RECORD_STORED_FILE);
+    unsigned char *end = trace_put_number(body, RECORD_STORED_FILE);
     end = put_text(end, text_of(module->path));
     end = put_text(end, module->build_id);
     append_record(packing, body, put_text(end, text_of(notes)));
@@ -122,11 +114,11 @@ static void append_file(struct packing *packing, const struct module *module)
 static void append_line(struct packing *packing, uint64_t offset, const struct named_line *line)
 {
     unsigned char body[TRACE_RECORD_LIMIT];
-    unsigned char *end = put_number(body, RECORD_STORED_LINE);
-    end = put_number(end, offset);
+    unsigned char *end = trace_put_number(body, RECORD_STORED_LINE);
+    end = trace_put_number(end, offset);
     end = put_text(end, text_of(line->function));
     end = put_text(end, text_of(line->file));
-    append_record(packing, body, put_number(end, line->line));
+    append_record(packing, body, trace_put_number(end, line->line));
 }
 
 static size_t count_names(const struct named_line *lines, size_t count)

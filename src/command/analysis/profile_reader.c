@@ -143,7 +143,7 @@ cupool_status profile_read(struct profile *profile, FILE *file, const char *path
             APPEND(profile->names, profile->name_count,
                    dictionary_keep(&symbols->texts, printable(record.name)));
         else if (record.type == RECORD_STORED_FILE || record.type == RECORD_STORED_LINE)
-            stored_names_read(symbols, &record);
+            stored_names_add(&symbols->stored, &record);
         else if (record.type == RECORD_POOL)
             define_pool(&counting, &record);
         else if (!counting_apply(&counting, record.type, &record.event))

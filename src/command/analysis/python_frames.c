@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { FUNCTION_LIMIT = 160, FILE_LIMIT = 1024 };
 
@@ -30,12 +29,7 @@ static const char *shortened(struct symbols *symbols, const char *text, size_t l
 
 static const char *shown_path(struct symbols *symbols, const char *path)
 {
-    if (!symbols->working_folder)
-        symbols->working_folder = getcwd(NULL, 0);
-    const char *folder = symbols->working_folder;
-    size_t length = folder ? strlen(folder) : 0;
-    if (folder && strncmp(path, folder, length) == 0 && path[length] == '/')
-        path += length + 1;
+    path = symbols_relative_path(symbols, path);
     /* `python ./job.py` leaves the dot in the absolute path. */
     return strncmp(path, "./", 2) == 0 ? path + 2 : path;
 }

@@ -1,8 +1,8 @@
 #include "command/analysis/stored_names.h"
 
+#include "command/analysis/binary.h"
 #include "command/analysis/debug_info.h"
 #include "command/analysis/storage.h"
-#include "command/analysis/symbols.h"
 #include "command/analysis/text.h"
 #include "os/units.h"
 
@@ -69,11 +69,6 @@ void stored_names_add(struct stored_names *names, const struct trace_record *rec
         add_file(names, record);
     else if (names->last)
         add_line(names, record);
-}
-
-void stored_names_read(struct symbols *symbols, const struct trace_record *record)
-{
-    stored_names_add(&symbols->stored, record);
 }
 
 void stored_names_hide(struct stored_names *names)

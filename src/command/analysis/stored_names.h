@@ -7,8 +7,6 @@
 #include "command/analysis/dictionary.h"
 #include "command/reader/reader.h"
 
-struct symbols;
-
 /* Starts a function that isn't NVIDIA's, though only its mangled name would show that. */
 #define OWN_FUNCTION_MARK "::"
 
@@ -41,9 +39,6 @@ struct stored_names {
 /* Takes a RECORD_STORED_FILE or a RECORD_STORED_LINE. A file hides any earlier one of its path and
  * build ID. */
 void stored_names_add(struct stored_names *names, const struct trace_record *record);
-
-/* The same, for the modules that `symbols` is given from now on. */
-void stored_names_read(struct symbols *symbols, const struct trace_record *record);
 
 /* Hides all the files so far, since one trace's names are not another's. */
 void stored_names_hide(struct stored_names *names);

@@ -236,7 +236,7 @@ size_t symbols_look_up(struct symbols *symbols, struct module *module, uint64_t 
     return count;
 }
 
-static const char *from_working_folder(struct symbols *symbols, const char *path)
+const char *symbols_relative_path(struct symbols *symbols, const char *path)
 {
     if (!symbols->working_folder)
         symbols->working_folder = getcwd(NULL, 0);
@@ -260,8 +260,9 @@ static struct frame frame_of(struct symbols *symbols, const struct call *call,
 
     char *location;
     if (frame.has_line)
-        location = storage_print(
-            "%s:%" PRIu64, keep_printable(symbols, from_working_folder(symbols, file)), line->line);
+        location = storage_print("%s:%" PRIu64,
+                                 keep_printable(symbols, symbols_relative_path(symbols, file)),
+                                 line->line);
     else
         location =
             storage_print("%s%s0x%" PRIx64, module ? module : "", module ? "+" : "", call->offset);

@@ -71,4 +71,7 @@ size_t symbols_look_up(struct symbols *symbols, struct module *module, uint64_t 
  * `start`. Returns false if the file can't be used. */
 bool symbols_open_for_trace(struct symbols *symbols, struct module *module, uint64_t start);
 
+/* The part of the path below the working folder, or else all of it. */
+const char *symbols_relative_path(struct symbols *symbols, const char *path);
+
 void symbols_clear(struct symbols *symbols);

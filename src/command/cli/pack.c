@@ -3,6 +3,7 @@
 #include "command/analysis/text.h"
 #include "command/cli/commands.h"
 #include "command/cli/flags.h"
+#include "command/cli/inputs.h"
 #include "command/cli/outputs.h"
 #include "command/cli/replacement.h"
 #include "os/claim.h"
@@ -186,8 +187,9 @@ static void print_outcome(const struct packing *packing, const char *path)
     free(name);
 }
 
-static cupool_status pack(struct request *request, const char *path)
+static cupool_status pack(void *context, const char *path)
 {
+    struct request *request = context;
     const char *output = request->output ? request->output : path;
     struct input input = {.path = path};
     struct packing packing = {0};
@@ -204,23 +206,14 @@ static cupool_status pack(struct request *request, const char *path)
     return status;
 }
 
-/* One rank's bad file must not keep the others from being packed. */
 static cupool_status pack_all(struct request *request)
 {
-    size_t count = 0;
-    size_t skipped = 0;
-    for (; request->inputs[count]; count++) {
-        cupool_status status = pack(request, request->inputs[count]);
-        if (status == CUPOOL_OK)
-            continue;
-        if (!request->inputs[1])
-            return status;
-        message("skipped: %s", cupool_error_message());
-        skipped++;
-    }
-    return skipped ? cupool_fail(CUPOOL_ERROR_FILE, "%zu of the %zu files could not be packed",
-                                 skipped, count)
-                   : CUPOOL_OK;
+    struct input_counts counts;
+    cupool_status status = inputs_use_each(request->inputs, pack, request, &counts);
+    if (counts.skipped == 0)
+        return status;
+    return cupool_fail(CUPOOL_ERROR_FILE, "%zu of the %zu files could not be packed",
+                       counts.skipped, counts.given);
 }
 
 int run_pack(char **arguments)

@@ -7,6 +7,7 @@
 #include "command/analysis/terminal.h"
 #include "command/cli/commands.h"
 #include "command/cli/flags.h"
+#include "command/cli/inputs.h"
 #include "command/cli/outputs.h"
 #include "command/reader/progress.h"
 #include "os/message.h"
@@ -132,8 +133,9 @@ static bool is_a_repeat(struct request *request, const char *path)
     return *first != path;
 }
 
-static cupool_status read_input(struct request *request, const char *path)
+static cupool_status read_input(void *context, const char *path)
 {
+    struct request *request = context;
     if (is_a_repeat(request, path))
         return CUPOOL_OK;
     FILE *file = fopen(path, "re");
@@ -205,28 +207,21 @@ static cupool_status show_reports(const struct request *request)
     return CUPOOL_OK;
 }
 
-/* One rank's bad file must not hide all the others. */
 static cupool_status show(struct request *request)
 {
-    size_t count = 0;
-    size_t skipped = 0;
-    for (; request->inputs[count]; count++) {
-        cupool_status status = read_input(request, request->inputs[count]);
-        if (status == CUPOOL_OK)
-            continue;
-        if (!request->inputs[1])
-            return status;
-        message("skipped: %s", cupool_error_message());
-        skipped++;
-    }
-    cupool_status status = request->a_report  ? show_reports(request)
-                           : request->a_trace ? show_traces(request)
-                                              : CUPOOL_OK;
-    if (status != CUPOOL_OK || skipped == 0)
+    struct input_counts counts;
+    cupool_status status = inputs_use_each(request->inputs, read_input, request, &counts);
+    if (status != CUPOOL_OK)
+        return status;
+    status = request->a_report  ? show_reports(request)
+             : request->a_trace ? show_traces(request)
+                                : CUPOOL_OK;
+    if (status != CUPOOL_OK || counts.skipped == 0)
         return status;
     /* Repeat the count at the end, since the report has pushed the warnings off the screen. */
     fflush(stdout);
-    return cupool_fail(CUPOOL_ERROR_FILE, "%zu of the %zu files could not be used", skipped, count);
+    return cupool_fail(CUPOOL_ERROR_FILE, "%zu of the %zu files could not be used", counts.skipped,
+                       counts.given);
 }
 
 static void *allocate_for_json(size_t size)

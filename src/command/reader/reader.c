@@ -193,6 +193,7 @@ static bool take_event(struct reader *reader, struct cursor *cursor, uint64_t ty
         event->detail = take_number(cursor);
         return true;
     case RECORD_RESERVED:
+    case RECORD_HIGHEST:
         event->pool = take_pool(reader, cursor);
         event->size = take_number(cursor);
         return true;
@@ -258,10 +259,6 @@ static bool take_event(struct reader *reader, struct cursor *cursor, uint64_t ty
     case RECORD_CLAIM:
         event->pool = take_pool(reader, cursor);
         event->address = take_number(cursor);
-        event->size = take_number(cursor);
-        return true;
-    case RECORD_HIGHEST:
-        event->pool = take_pool(reader, cursor);
         event->size = take_number(cursor);
         return true;
     default:

@@ -101,7 +101,6 @@ function showCharts(parent, processes) {
   const all = processes.flatMap((process) => process.memories.map((memory) => ({process, memory})));
   const kinds = [...new Set(all.map(({memory}) => memory.kind))]
     .map((kind) => all.filter(({memory}) => memory.kind === kind))
-    .filter((lines) => lines.length > 0)
     .map((lines) => (isCrowded(lines) ? lines.sort((a, b) => b.memory.peak - a.memory.peak) : lines));
   if (kinds.length === 0) return;
 
