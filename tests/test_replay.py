@@ -11,7 +11,8 @@ import traces
 from harness import BUILD, DRIVER, PROGRAMS, planted
 from recorded import Trace
 
-STEADY = {"CUPOOL_DECAY": "never", "SIM_MEMORY_MIB": "2048"}
+# Even with no decay, cupool's thread evicts what is over a limit, and may do so in mid-call.
+STEADY = harness.NO_THREAD | {"SIM_MEMORY_MIB": "2048"}
 # Large enough for the automatic cache limit to evict.
 LARGEST_BIT = 32 if DRIVER == "gpu" else 27
 SETTINGS = (
