@@ -26,10 +26,12 @@ static void unmap(struct address_space *space, struct range range)
     }
 }
 
-void address_space_map(struct address_space *space, struct mapping mapping)
+void address_space_map(struct address_space *space, const struct trace_record *record,
+                       struct module *module)
 {
-    unmap(space, mapping.range);
-    add_part(space, mapping, mapping.range.start, mapping.range.end);
+    struct range range = {record->module.lowest, record->module.lowest + record->module.size};
+    unmap(space, range);
+    add_part(space, (struct mapping){range, record->module.bias, module}, range.start, range.end);
 }
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address)

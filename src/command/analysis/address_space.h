@@ -1,7 +1,10 @@
 /* Which module was loaded at each address of a traced process. A zeroed space is empty. */
 #pragma once
 
+#include "command/reader/reader.h"
 #include "containers/range_map.h"
+
+struct module;
 
 struct mapping {
     struct range range;
@@ -13,8 +16,9 @@ struct address_space {
     struct range_map mappings;
 };
 
-/* Replaces the parts of earlier mappings that this one overlaps. */
-void address_space_map(struct address_space *space, struct mapping mapping);
+/* Puts the module where a RECORD_MODULE says, over whatever was there. */
+void address_space_map(struct address_space *space, const struct trace_record *record,
+                       struct module *module);
 
 /* NULL if no module is there. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);

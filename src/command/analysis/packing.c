@@ -38,15 +38,6 @@ static void add_stack(struct contents *contents, const struct address_space *spa
     }
 }
 
-static void add_module(struct address_space *space, struct symbols *symbols,
-                       const struct trace_record *record)
-{
-    uint64_t low = record->module.lowest;
-    struct module *module = symbols_module(symbols, record->module.path, &record->module.build_id);
-    address_space_map(
-        space, (struct mapping){{low, low + record->module.size}, record->module.bias, module});
-}
-
 static void read_contents(struct packing *packing, struct contents *contents, struct reader *reader,
                           struct symbols *symbols)
 {
@@ -63,7 +54,8 @@ static void read_contents(struct packing *packing, struct contents *contents, st
         else if (is_stored && is_in_front)
             stored_names_add(&contents->stored, &record);
         else if (record.type == RECORD_MODULE)
-            add_module(&space, symbols, &record);
+            address_space_map(&space, &record,
+                              symbols_module(symbols, record.module.path, &record.module.build_id));
         else if (record.type == RECORD_STACK)
             add_stack(contents, &space, &record);
     }

@@ -56,12 +56,10 @@ static void define_setting(struct profile *profile, const struct trace_record *r
 static void define_module(const struct profile *profile, struct address_space *space,
                           struct symbols *symbols, const struct trace_record *record)
 {
-    uint64_t low = record->module.lowest;
     struct module *module = symbols_module(symbols, record->module.path, &record->module.build_id);
     if (profile->start < module->first_run)
         module->first_run = profile->start;
-    address_space_map(
-        space, (struct mapping){{low, low + record->module.size}, record->module.bias, module});
+    address_space_map(space, record, module);
 }
 
 static void name_memory(struct memory *memory, struct dictionary *texts)
