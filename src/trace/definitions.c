@@ -1,6 +1,7 @@
 #include "trace/definitions.h"
 
 #include "containers/address_map.h"
+#include "containers/text_map.h"
 #include "trace/file.h"
 
 #include <utlist.h>
@@ -11,14 +12,8 @@ struct known_pool {
     uint64_t number;
 };
 
-struct known_name {
-    UT_hash_handle hh;
-    uint64_t number;
-    char text[];
-};
-
 static struct known_pool *pools;
-static struct known_name *names;
+static struct text_map name_numbers;
 
 /* By the address of the record: a stack's number, and 1 + the unloads when a module was defined. */
 static struct address_map stack_numbers, module_definitions;
@@ -44,22 +39,13 @@ static void define_module(const struct loaded_module *module)
 uint64_t trace_name(const char *text)
 {
     static uint64_t last_number;
-    if (!text)
-        return 0;
-    unsigned length = (unsigned)strnlen(text, TRACE_TEXT_LIMIT);
-    struct known_name *known;
-    HASH_FIND(hh, names, text, length, known);
-    if (known)
-        return known->number;
-    known = calloc(1, sizeof *known + length);
-    if (!known)
-        return 0;
-    memcpy(known->text, text, length);
-    HASH_ADD_KEYPTR(hh, names, known->text, length, known);
+    struct text_entry *name = text ? text_map_add(&name_numbers, text, TRACE_TEXT_LIMIT) : NULL;
+    if (!name || name->value != 0)
+        return name ? name->value : 0;
     trace_begin(RECORD_NAME);
-    trace_text(text, length);
+    trace_text(name->text, strlen(name->text));
     trace_finish();
-    return known->number = ++last_number;
+    return name->value = ++last_number;
 }
 
 static void define_stack(const struct stack *stack)

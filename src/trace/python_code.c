@@ -3,6 +3,7 @@
 #define HASH_NONFATAL_OOM 1
 
 #include "containers/address_map.h"
+#include "containers/text_map.h"
 #include "os/units.h"
 
 #include <limits.h>
@@ -32,29 +33,15 @@ struct known_line {
     struct python_frame frames[2]; /* by is_entry */
 };
 
-struct known_text {
-    UT_hash_handle hh;
-    char text[];
-};
-
 static struct address_map codes; /* a pointer to a known_code, by the object's address */
 static struct known_line *lines;
-static struct known_text *texts;
+static struct text_map texts;
 static uint64_t walk;
 
 const char *python_code_keep_text(const char *text)
 {
-    unsigned length = (unsigned)strlen(text);
-    struct known_text *known;
-    HASH_FIND(hh, texts, text, length, known);
-    if (known)
-        return known->text;
-    known = calloc(1, sizeof *known + length + 1);
-    if (!known)
-        return NULL;
-    memcpy(known->text, text, length);
-    HASH_ADD_KEYPTR(hh, texts, known->text, length, known);
-    return known->text;
+    const struct text_entry *entry = text_map_add(&texts, text, UINT_MAX);
+    return entry ? entry->text : NULL;
 }
 
 static size_t length_of(const void *object)

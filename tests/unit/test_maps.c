@@ -1,5 +1,6 @@
 #include "containers/address_map.h"
 #include "containers/range_map.h"
+#include "containers/text_map.h"
 #include "support/random.h"
 #include "support/unit_test.h"
 
@@ -65,11 +66,29 @@ TEST(a_range_is_found_by_any_overlap_and_admits_none)
     assert_null(range_map_find(&map, (struct range){0, 1000}));
 }
 
+TEST(a_text_map_keeps_one_copy_of_each_text_as_cut)
+{
+    static struct text_map map;
+    char text[] = "epoch 1";
+    struct text_entry *cut = text_map_add(&map, text, 5);
+    struct text_entry *whole = text_map_add(&map, text, 100);
+    text[0] = 'E';
+    assert_string_equal(cut->text, "epoch");
+    assert_string_equal(whole->text, "epoch 1");
+    assert_int_equal(cut->value, 0);
+
+    cut->value = 7;
+    assert_ptr_equal(text_map_add(&map, "epoch", 100), cut);
+    assert_int_equal(text_map_add(&map, "epoch 2", 5)->value, 7);
+    assert_string_equal(text_map_add(&map, "", 5)->text, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_address_map_agrees_with_an_array),
         cmocka_unit_test(a_range_is_found_by_any_overlap_and_admits_none),
+        cmocka_unit_test(a_text_map_keeps_one_copy_of_each_text_as_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
