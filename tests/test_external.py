@@ -282,6 +282,11 @@ class Graphs(Case):
         self.assertEqual((rest == upload, launch == upload), (True, False))
 
     @simulated
+    def test_a_rise_after_many_quiet_launches_is_counted_without_a_trace_too(self):
+        self.start(calls("graph_is_first_launched_late"))
+        self.assertEqual(self.changes("graph", MIB), [16, 24, -24, -16])
+
+    @simulated
     def test_a_node_that_is_added_by_hand_counts_on_its_device(self):
         for way in ("typed", "generic"):
             self.start(calls("node_by_hand", way), TWO_DEVICES)

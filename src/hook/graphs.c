@@ -8,16 +8,17 @@
 #include "hook/hook.h"
 #include "hook/watch.h"
 
-/* Makes a call that may change that memory. In a process with no such node, it adds one test. */
-#define THEN_READ(call)                                                 \
-    ({                                                                  \
-        bool has_nodes = graph_memory_is_watched;                       \
-        uint64_t began_at = has_nodes ? graph_memory_call_begins() : 0; \
-        CUresult result_of_call = (call);                               \
-        if (has_nodes)                                                  \
-            graph_memory_call_ends(began_at);                           \
-        result_of_call;                                                 \
+/* Makes a call that may change that memory. */
+#define THEN_READ_IF(condition, call)                               \
+    ({                                                              \
+        bool reads = (condition);                                   \
+        uint64_t began_at = reads ? graph_memory_call_begins() : 0; \
+        CUresult result_of_call = (call);                           \
+        if (reads)                                                  \
+            graph_memory_call_ends(began_at);                       \
+        result_of_call;                                             \
     })
+#define THEN_READ(call) THEN_READ_IF(graph_memory_is_watched, call)
 
 /* It is a launch like those of rules.c. */
 static CUresult launch(CUresult (*real)(CUgraphExec, CUstream), CUgraphExec graph, CUstream stream)
@@ -31,12 +32,14 @@ static CUresult launch(CUresult (*real)(CUgraphExec, CUstream), CUgraphExec grap
 
 HOOK(cuGraphLaunch, (CUgraphExec graph, CUstream stream), (graph, stream))
 {
-    return WATCHED(HOOK_cuGraphLaunch, THEN_READ(launch(real, graph, stream)));
+    return WATCHED(HOOK_cuGraphLaunch,
+                   THEN_READ_IF(graph_memory_follows_launch(), launch(real, graph, stream)));
 }
 
 HOOK(cuGraphLaunch_ptsz, (CUgraphExec graph, CUstream stream), (graph, stream))
 {
-    return WATCHED(HOOK_cuGraphLaunch_ptsz, THEN_READ(launch(real, graph, stream)));
+    return WATCHED(HOOK_cuGraphLaunch_ptsz,
+                   THEN_READ_IF(graph_memory_follows_launch(), launch(real, graph, stream)));
 }
 
 HOOK(cuGraphUpload, (CUgraphExec graph, CUstream stream), (graph, stream))
