@@ -108,6 +108,7 @@ if(CUPOOL_TESTS)
   enable_testing()
   include(cmake/DebugPreload.cmake)
 endif()
+add_subdirectory(src/python)
 add_subdirectory(tests)
 add_subdirectory(examples)
 

@@ -12,8 +12,7 @@ target_link_libraries(cupool_reader PUBLIC cupool-api cupool_core)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/command/cli/*.c
      ${PROJECT_SOURCE_DIR}/src/command/replay/*.c)
-set(report_commands compare.c difference.c inputs.c outputs.c pack.c replacement.c report.c spool.c trial.c
-    where.c)
+set(report_commands inputs.c outputs.c pack.c replacement.c report.c where.c)
 list(TRANSFORM report_commands PREPEND ${PROJECT_SOURCE_DIR}/src/command/cli/)
 list(REMOVE_ITEM cli_sources ${report_commands})
 add_executable(cupool-cli ${cli_sources})

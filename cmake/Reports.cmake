@@ -22,27 +22,7 @@ find_for_reports(file CUPOOL_CHART_JS_LICENCE libjs-chart.js copyright
 
 set(analysis ${PROJECT_SOURCE_DIR}/src/command/analysis)
 
-# Sets a variable to the text of some files, and has a change in them noticed.
-function(read_parts variable)
-  set(whole "")
-  foreach(path ${ARGN})
-    get_filename_component(path ${path} ABSOLUTE BASE_DIR ${analysis}/page)
-    file(READ ${path} part)
-    string(APPEND whole "${part}")
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
-  endforeach()
-  set(${variable} "${whole}" PARENT_SCOPE)
-endfunction()
-
-read_parts(page_style page.css)
-read_parts(page_script common.js charts.js flame.js page.js)
-read_parts(chart_library ${CUPOOL_CHART_JS})
-read_parts(chart_licence ${CUPOOL_CHART_JS_LICENCE})
-string(REPLACE "<" "&lt;" chart_licence "${chart_licence}")
-set(page ${PROJECT_BINARY_DIR}/page.html)
-configure_file(${analysis}/page/page.html ${page} @ONLY)
-set_source_files_properties(${analysis}/html.c PROPERTIES OBJECT_DEPENDS ${page}
-                            COMPILE_DEFINITIONS PAGE_FILE="${page}")
+include(${CMAKE_CURRENT_LIST_DIR}/Page.cmake)
 
 file(GLOB analysis_sources CONFIGURE_DEPENDS ${analysis}/*.c)
 add_library(cupool_analysis STATIC ${analysis_sources})
@@ -50,6 +30,7 @@ target_include_directories(cupool_analysis SYSTEM PUBLIC ${CUPOOL_DW_INCLUDE} ${
 target_link_libraries(cupool_analysis PUBLIC cupool_reader ${CUPOOL_DW} ${CUPOOL_ELF} ${CUPOOL_JANSSON}
                       -l:libstdc++.so.6)
 
-target_sources(cupool-cli PRIVATE ${report_commands})
+file(GLOB compare_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/command/compare/*.c)
+target_sources(cupool-cli PRIVATE ${report_commands} ${compare_sources})
 target_compile_definitions(cupool-cli PRIVATE CUPOOL_REPORTS)
 target_link_libraries(cupool-cli PRIVATE cupool_analysis)

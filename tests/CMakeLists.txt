@@ -133,7 +133,7 @@ if(TARGET cupool_kernels)
   endif()
 endif()
 
-foreach(area python external charges inner long_traces)
+foreach(area python external charges inner long_traces module recipes)
   add_subdirectory(${area})
 endforeach()
 

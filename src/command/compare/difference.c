@@ -1,4 +1,4 @@
-#include "command/cli/difference.h"
+#include "command/compare/difference.h"
 
 #include "command/analysis/text.h"
 #include "os/units.h"

@@ -1,7 +1,7 @@
-#include "command/cli/trial.h"
+#include "command/compare/trial.h"
 
 #include "command/cli/commands.h"
-#include "command/cli/spool.h"
+#include "command/compare/spool.h"
 #include "options/options.h"
 #include "os/message.h"
 #include "os/units.h"

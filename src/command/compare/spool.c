@@ -1,4 +1,4 @@
-#include "command/cli/spool.h"
+#include "command/compare/spool.h"
 
 #include "os/message.h"
 

@@ -3,8 +3,8 @@
 #include "command/analysis/storage.h"
 #include "command/analysis/text.h"
 #include "command/cli/commands.h"
-#include "command/cli/difference.h"
-#include "command/cli/trial.h"
+#include "command/compare/difference.h"
+#include "command/compare/trial.h"
 #include "os/message.h"
 #include "os/table.h"
 

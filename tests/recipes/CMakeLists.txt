@@ -1,0 +1,1 @@
+# The tests of the manual's recipes for launchers.
