@@ -21,7 +21,7 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-include(cmake/Headers.cmake)
+include(cmake/Dependencies.cmake)
 
 add_library(cupool_settings INTERFACE)
 target_compile_definitions(cupool_settings INTERFACE _GNU_SOURCE)

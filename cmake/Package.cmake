@@ -13,15 +13,20 @@ set_target_properties(cupool-cli PROPERTIES BUILD_WITH_INSTALL_RPATH ON
 set_target_properties(cupool PROPERTIES EXPORT_NAME preload)
 set_target_properties(cupool-api PROPERTIES EXPORT_NAME api)
 set_target_properties(cupool-cli PROPERTIES EXPORT_NAME cli)
-install(TARGETS cupool-api EXPORT cupool-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(SKBUILD)
+  include(${CMAKE_CURRENT_LIST_DIR}/Wheel.cmake)
+endif()
+install(TARGETS cupool-api EXPORT cupool-targets LIBRARY ${namelink}
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS cupool cupool-cli EXPORT cupool-targets)
 install(DIRECTORY include/cupool TYPE INCLUDE)
 
-# scripts/tarball gathers the command's libraries there. In lib/ itself, they would reach any
-# program that has it on its search path.
-if(CUPOOL_BUNDLE)
-  install(DIRECTORY ${CUPOOL_BUNDLE}/ DESTINATION ${CMAKE_INSTALL_LIBDIR}/cupool)
-endif()
+# The licences of what is compiled in. uthash's is the comment that its header opens with.
+file(READ ${CUPOOL_HEADERS}/uthash.h uthash)
+string(FIND "${uthash}" "*/" end)
+string(SUBSTRING "${uthash}" 0 ${end} uthash)
+file(WRITE ${PROJECT_BINARY_DIR}/uthash.licence "${uthash}*/\n")
+install(FILES ${PROJECT_BINARY_DIR}/uthash.licence DESTINATION ${CMAKE_INSTALL_DOCDIR})
 if(CUPOOL_REPORTS)
   install(FILES ${CUPOOL_CHART_JS_LICENCE} DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME Chart.js.licence)
 endif()
@@ -42,7 +47,7 @@ if(TARGET cupool_kernels)
 endif()
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN CMakeLists.txt EXCLUDE
-        PATTERN cupool.1 EXCLUDE)
+        PATTERN cupool.1 EXCLUDE PATTERN __pycache__ EXCLUDE)
 install(FILES docs/cupool.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 set(CPACK_GENERATOR DEB)
