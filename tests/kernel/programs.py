@@ -42,7 +42,7 @@ class Command(ProgramCase):
         (kernel,) = listing["kernels"]
         figures = assemble(PTX, listing["device_architecture"], self.root / "x")
         self.assert_has(kernel, name="matrixMultiply", **figures[kernel["mangled_name"]])
-        manual = (SOURCE / "docs/kernels.md").read_text()
+        manual = (SOURCE / "docs/reference/kernels.md").read_text()
         for key in (*listing, *kernel, *kernel["occupancy"], *kernel["occupancy"]["limited_by"]):
             self.assertIn(f"`{key}`", manual)
 
