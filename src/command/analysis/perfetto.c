@@ -5,26 +5,42 @@
 #include "command/analysis/sites.h"
 #include "os/units.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+
+/* torch.profiler counts from the last multiple of this, a quarter of a year, since 1970. Perfetto
+ * reads a time as a double, which couldn't hold the nanoseconds of a longer span. */
+#define PROFILER_PERIOD (UINT64_C(7889238) * SECOND)
+
+enum { HIGHEST_LINUX_PID = 1 << 22 };
 
 struct track {
     FILE *out;
     struct symbols *symbols;
     const struct profile *profile;
-    json_int_t number; /* stands for the pid, which processes on different hosts may share */
-    uint64_t delay;
+    uint64_t pid;
+    uint64_t start; /* of the trace, in nanoseconds since the file's base time */
     size_t written;
 };
+
+static void write_and_release(FILE *out, json_t *value)
+{
+    json_dumpf(value, out, JSON_COMPACT | JSON_ENCODE_ANY);
+    json_decref(value);
+}
 
 static void emit(struct track *track, const char *phase, const char *name, uint64_t time,
                  uint64_t thread, json_t *arguments)
 {
-    double microseconds = ((double)track->delay + (double)time) / MICROSECOND;
-    json_t *event = json_pack("{ss ss sf sI sI so}", "ph", phase, "name", name, "ts", microseconds,
-                              "pid", track->number, "tid", (json_int_t)thread, "args", arguments);
-    fputs(track->written++ > 0 ? ",\n" : "\n", track->out);
-    json_dumpf(event, track->out, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    json_decref(event);
+    fprintf(track->out, "%s\n{\"ph\":\"%s\",\"name\":", track->written++ > 0 ? "," : "", phase);
+    write_and_release(track->out, json_string(name));
+    /* In microseconds, and not by way of a double, so that each nanosecond is kept. */
+    uint64_t since_base = track->start + time;
+    fprintf(track->out,
+            ",\"ts\":%" PRIu64 ".%03" PRIu64 ",\"pid\":%" PRIu64 ",\"tid\":%" PRIu64 ",\"args\":",
+            since_base / MICROSECOND, since_base % MICROSECOND, track->pid, thread);
+    write_and_release(track->out, arguments);
+    fputc('}', track->out);
 }
 
 static json_t *number_of(uint64_t number)
@@ -94,14 +110,33 @@ static void emit_marks(struct track *track, enum mark mark)
     }
 }
 
+static uint64_t base_time(const struct analysis *analysis)
+{
+    uint64_t first = UINT64_MAX;
+    for (size_t i = 0; i < analysis->profile_count; i++)
+        first = smaller(first, analysis->profiles[i].start);
+    return first - first % PROFILER_PERIOD;
+}
+
+/* The real pid puts a process's events among its profiler's. Processes of different hosts may share
+ * one, and then all but the first get a number that no process has. */
+static uint64_t pid_of(const struct analysis *analysis, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (analysis->profiles[i].pid == analysis->profiles[index].pid)
+            return HIGHEST_LINUX_PID + index;
+    return analysis->profiles[index].pid;
+}
+
 void perfetto_write(FILE *out, struct analysis *analysis, json_t *document)
 {
     struct track track = {.out = out, .symbols = &analysis->symbols};
+    uint64_t base = base_time(analysis);
     fputs("{\"traceEvents\": [", out);
     for (size_t i = 0; i < analysis->profile_count; i++) {
         const struct profile *profile = track.profile = &analysis->profiles[i];
-        track.number++;
-        track.delay = analysis_delay(analysis, profile);
+        track.pid = pid_of(analysis, i);
+        track.start = profile->start - base;
         emit(&track, "M", "process_name", 0, 0,
              json_pack("{so}", "name", json_sprintf("%s: %s", profile->label, profile->command)));
         for (size_t j = 0; j < profile->memory_count; j++)
@@ -118,5 +153,5 @@ void perfetto_write(FILE *out, struct analysis *analysis, json_t *document)
         emit(&track, "i", warning ? "the trace stops" : "exit", profile->duration, profile->pid,
              json_pack("{sO*}", "warning", warning));
     }
-    fputs("\n]}\n", out);
+    fprintf(out, "\n], \"baseTimeNanoseconds\": %" PRIu64 "}\n", base);
 }
