@@ -1,7 +1,7 @@
 """An installed, a packaged and an embedded cupool all work away from the checkout.
 
 The outside project is built by the code blocks of docs/installing.md, with a temporary folder as
-its home. TEST_TARBALL replaces the tarball that cpack makes from the build.
+its home. test_distributions.py does the same for the wheel, the conda package and scripts/tarball.
 """
 
 import os
@@ -40,6 +40,7 @@ class Outside(harness.TestCase):
         env = {
             "HOME": str(self.home),
             "PATH": os.environ["PATH"],
+            "prefix": str(self.prefix),
             "CMAKE_BUILD_PARALLEL_LEVEL": "2",
             # cuda.h and uthash.h, wherever the build has found them.
             "CMAKE_INCLUDE_PATH": str(BUILD / "headers"),
@@ -97,7 +98,7 @@ class Outside(harness.TestCase):
         self.assertRegex(place, r"^main at .*/parity/main.c:\d+\n")
 
     def check_installation(self):
-        (library,) = self.prefix.glob("lib*/**/libcupool.so")
+        library = min(self.prefix.glob("lib*/**/libcupool.so"), key=lambda path: len(path.parts))
         self.check_cmake(from_manual("find_package"))
         self.check_pkg_config(library.parent.relative_to(self.prefix))
 
@@ -130,7 +131,9 @@ class Installed(Outside):
         self.assertNotRegex(libraries, "libdw|libelf|libjansson")
 
     def test_a_missing_library_names_its_package_and_the_way_round(self):
-        with self.assertRaisesRegex(AssertionError, r"(?s)Install\s+libdw-dev.*CUPOOL_REPORTS=OFF"):
+        with self.assertRaisesRegex(
+            AssertionError, r"(?s)install libdw-dev\n.*-DCUPOOL_REPORTS=OFF"
+        ):
             self.shell('cmake -S "$1" -B made -DCUPOOL_DW=', SOURCE)
 
     def test_each_header_compiles_alone_and_without_cuda(self):
@@ -166,19 +169,9 @@ class Installed(Outside):
 
 class Packaged(Outside):
     def test_tarball(self):
-        if tarball := os.environ.get("TEST_TARBALL"):
-            shutil.copy(tarball, self.home)
-        else:
-            self.shell('cpack -G TGZ --config "$1" -B "$HOME"', BUILD / "CPackConfig.cmake")
+        self.shell('cpack -G TGZ --config "$1" -B "$HOME"', BUILD / "CPackConfig.cmake")
         self.shell(from_manual("tar -xf"))
         self.check_reports("cupool/bin/cupool")
-        if tarball:
-            loaded = re.findall(r"(\w+)\S* => (\S+)", self.shell("ldd cupool/bin/cupool"))
-            foreign = {name for name, path in loaded if not path.startswith(str(self.prefix))}
-            self.assertLessEqual(
-                foreign, {"libc", "libm", "libdl", "librt", "libpthread", "libstdc", "libgcc_s"}
-            )
-            self.assertTrue(list(self.prefix.glob("lib/cupool/licences/elfutils-*/COPYING*")))
         self.check_installation()
 
     def test_deb(self):
