@@ -25,10 +25,10 @@ set(missing_for_libraries "${missing}")
 
 if(CUPOOL_REPORTS)
   find_in_package(path CUPOOL_DW_INCLUDE libdw-dev elfutils/libdwfl.h)
-  find_in_package(library CUPOOL_DW libdw-dev dw)
-  find_in_package(library CUPOOL_ELF libelf-dev elf)
+  find_in_package(library CUPOOL_DW libdw-dev libdw.so)
+  find_in_package(library CUPOOL_ELF libelf-dev libelf.so)
   find_in_package(path CUPOOL_JANSSON_INCLUDE libjansson-dev jansson.h)
-  find_in_package(library CUPOOL_JANSSON libjansson-dev jansson)
+  find_in_package(library CUPOOL_JANSSON libjansson-dev libjansson.so)
   find_in_package(file CUPOOL_CHART_JS libjs-chart.js chart.min.js
                   PATHS /usr/share/javascript/chart.js NO_CMAKE_FIND_ROOT_PATH)
   find_in_package(file CUPOOL_CHART_JS_LICENCE libjs-chart.js copyright
@@ -44,7 +44,8 @@ if(missing)
   list(REMOVE_DUPLICATES missing_packages)
   list(JOIN missing_packages " " missing_packages)
   string(APPEND advice "cupool needs these files to build, and they were not found:\n${missing}"
-         "On Debian or Ubuntu, this installs them:\n  sudo apt-get install ${missing_packages}\n"
+         "On Debian or Ubuntu, this installs them:\n"
+         "  sudo apt-get update && sudo apt-get install ${missing_packages}\n"
          "If you have one elsewhere, give its place with ${define}VARIABLE=PATH.\n")
   if(NOT missing STREQUAL missing_for_libraries)
     string(APPEND advice "To build with uthash alone, and without `cupool compare`, `report`, "

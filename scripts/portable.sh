@@ -3,7 +3,7 @@
 # what they build runs on glibc 2.28 and later (RHEL 8, Debian 10, Ubuntu 20.04).
 # Source it after common.sh. It reads the script's arguments, which are options for cmake.
 
-# conda-forge has neither of these.
+# These two come from the machine, since conda-forge has neither.
 [[ $* == *CUPOOL_UTHASH_INCLUDE* ]] || require /usr/include/uthash.h:uthash-dev
 [[ $* == *CUPOOL_CHART_JS=* || $* == *CUPOOL_REPORTS=OFF* ]] || require "$CHART_JS"
 
