@@ -12,7 +12,7 @@ static const struct command {
 } commands[] = {
     {"run", "run a program with cupool's pools", run_program},
 #ifdef CUPOOL_REPORTS
-    {"compare", "run a program without and with pooling, and compare", run_compare},
+    {"compare", "run a program several times, and say whether cupool makes it faster", run_compare},
 #endif
     {"options", "list the options of run", run_options},
 #ifdef CUPOOL_REPORTS

@@ -1,4 +1,6 @@
 /* cupool run, and cupool options. */
+#include "command/cli/run.h"
+
 #include "command/cli/commands.h"
 #include "command/cli/destinations.h"
 #include "command/cli/preload.h"
@@ -37,15 +39,20 @@ int exec_command(char **command)
     return cause == ENOENT ? RUN_NOT_FOUND : RUN_NOT_RUNNABLE;
 }
 
-cupool_status prepare_to_run(char **arguments, bool *wants_help)
+cupool_status prepare_to_run_with(const struct known_flag *own, char **arguments, bool *wants_help)
 {
-    cupool_status status = settings_apply(arguments, FLAGS_FIRST, wants_help);
+    cupool_status status = settings_apply_with(own, arguments, FLAGS_FIRST, wants_help);
     if (status != CUPOOL_OK || *wants_help)
         return status;
     if (!arguments[1])
         return FAIL_USAGE(arguments[0], "a COMMAND is needed");
     status = destinations_check();
     return status == CUPOOL_OK ? preload_add() : status;
+}
+
+cupool_status prepare_to_run(char **arguments, bool *wants_help)
+{
+    return prepare_to_run_with(&(struct known_flag){0}, arguments, wants_help);
 }
 
 int run_program(char **arguments)

@@ -41,22 +41,42 @@ static cupool_status apply(const struct option_row *row, const char *value)
     return status == CUPOOL_OK ? destinations_anchor(row) : status;
 }
 
-cupool_status settings_apply(char **arguments, enum flag_syntax syntax, bool *help)
+cupool_status settings_apply_with(const struct known_flag *own, char **arguments,
+                                  enum flag_syntax syntax, bool *help)
 {
+    size_t own_count = 0;
+    while (own[own_count].name)
+        own_count++;
     size_t count = options_count();
     struct flag names[count];
     const char *values[count];
-    struct known_flag flags[count + 1];
+    struct known_flag flags[count + own_count + 1];
     for (size_t i = 0; i < count; i++) {
         names[i] = flag_of(&option_table[i]);
         values[i] = NULL;
         flags[i] = (struct known_flag){names[i].text, .value = &values[i], .may_be_empty = true};
     }
-    flags[count] = (struct known_flag){0};
+    memcpy(flags + count, own, (own_count + 1) * sizeof *own);
     cupool_status status = flags_parse(arguments, flags, syntax, help);
     for (size_t i = 0; status == CUPOOL_OK && !*help && i < count; i++)
         status = apply(&option_table[i], values[i]);
     return status;
+}
+
+cupool_status settings_apply(char **arguments, enum flag_syntax syntax, bool *help)
+{
+    return settings_apply_with(&(struct known_flag){0}, arguments, syntax, help);
+}
+
+void settings_print_given(FILE *out)
+{
+    for (const struct option_row *row = option_table; row->name; row++) {
+        const char *value = getenv(row->name);
+        if (!value || !*value)
+            continue;
+        fprintf(out, " %s ", flag_of(row).text);
+        quote_for_shell(out, value);
+    }
 }
 
 void settings_print(FILE *out)

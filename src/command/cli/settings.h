@@ -9,5 +9,12 @@
  * option has a bad value, whether from a flag or from the environment. */
 cupool_status settings_apply(char **arguments, enum flag_syntax syntax, bool *help);
 
+/* The same, for a subcommand that has flags of its own as well. */
+cupool_status settings_apply_with(const struct known_flag *own, char **arguments,
+                                  enum flag_syntax syntax, bool *help);
+
+/* Prints " --flag value", quoted for a shell, for each option that the environment sets. */
+void settings_print_given(FILE *out);
+
 /* Prints each flag with its meaning, and its value if the environment sets one. */
 void settings_print(FILE *out);

@@ -1,234 +1,170 @@
-/* cupool compare. */
-#include "command/analysis/json_report.h"
+/* cupool compare. rounds.c gathers the evidence, verdict.c judges it, and result.h shows that. */
 #include "command/analysis/storage.h"
-#include "command/analysis/text.h"
 #include "command/cli/commands.h"
-#include "command/compare/difference.h"
+#include "command/cli/run.h"
+#include "command/cli/settings.h"
+#include "command/compare/result.h"
+#include "command/compare/rounds.h"
+#include "command/compare/sentence.h"
 #include "command/compare/trial.h"
+#include "options/options.h"
 #include "os/message.h"
-#include "os/table.h"
+#include "os/quote.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum { SAME = 0, DIFFERENT = 1, BOTH_FAILED = 2 };
+enum { SAME = 0, DIFFERENT = 1, ALL_FAILED = 2 };
 
 static const char help[] =
     "Usage: cupool compare [OPTION...] [--] COMMAND [ARGUMENT...]\n\n"
-    "Runs a command twice, without and then with pooling, and prints the time and the memory of\n"
-    "each. The options are those of cupool run, but for --stats and --time-calls, and apply to\n"
-    "the second run. The exit status is 0 if the two succeeded with the same standard output, 1 "
-    "if\n"
-    "their output or status differed, and 2 if both failed alike; 125 to 127 are as for cupool "
-    "run.\n";
+    "Says whether cupool makes a command faster, with the same output. It RUNS THE COMMAND "
+    "SEVERAL\n"
+    "TIMES: once to warm up, and then bare, in default mode and in fast mode by turns. It stops\n"
+    "when the answer is clear, after 10 rounds, or before a round that would end past 5 "
+    "minutes.\n\n"
+    "  --runs N      time each mode N times, from 1 to 100, however long that takes\n"
+    "  --mode MODE   try only this mode against the bare runs: default or fast\n"
+    "  --json        print the result as JSON\n\n"
+    "The other options are those of cupool run, but for --stats and --time-calls. They don't "
+    "apply\n"
+    "to the bare runs. The exit status is 0 if the runs succeeded with the same standard output, "
+    "1\n"
+    "if their output or status differed, even in a printed time, and 2 if all failed alike. Fast\n"
+    "mode counts for that only with --mode fast. 125 to 127 are as for cupool run.\n";
 
-/* A trial, with sums over the reports of its processes. */
-struct side {
-    struct trial trial;
-    size_t reports, unfinished, unread;
-    uint64_t call_time, allocations, failures, hits;
-    uint64_t poolable;                       /* of those allocations */
-    uint64_t peak_live[2], peak_reserved[2]; /* on GPUs, and pinned */
-};
-
-static void add_pool(struct side *side, const struct stats *pool)
+static char *quote_command(char **command)
 {
-    /* The process that has exported that memory counts it. */
-    if (pool->kind == KIND_IMPORTED)
-        return;
-    bool is_poolable = !kind_is_external(pool->kind) || kind_is_async(pool->kind);
-    side->allocations += pool->allocations;
-    side->poolable += is_poolable ? pool->allocations : 0;
-    side->failures += pool->failures;
-    side->hits += pool->hits;
-    bool on_host = kind_location(pool->kind) == LOCATION_HOST;
-    side->peak_live[on_host] += pool->peak_bytes;
-    side->peak_reserved[on_host] +=
-        is_poolable ? pool->peak_reserved_bytes + pool->peak_created_reserved_bytes
-                    : pool->peak_bytes;
-}
-
-static void add_report(struct side *side, const char *path)
-{
-    FILE *file = fopen(path, "re");
-    struct json_report report = {0};
-    bool was_read = file && json_report_read(&report, file, path) == CUPOOL_OK;
-    side->reports += was_read;
-    side->unread += !was_read;
-    side->unfinished += report.running;
-    side->call_time += report.call_time;
-    for (size_t i = 0; i < report.pool_count; i++)
-        add_pool(side, &report.pools[i]);
-    free(report.pools);
-    if (file)
-        fclose(file);
-}
-
-/* Adds up the JSON reports in the folder. It then removes every file but the .txt outputs, since a
- * process that was killed can leave a temporary file too. */
-static void collect_reports(struct side *side, const char *folder)
-{
-    DIR *listing = opendir(folder);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        const char *dot = strrchr(entry->d_name, '.');
-        char *path = storage_print("%s/%s", folder, entry->d_name);
-        if (dot && strcmp(dot, ".json") == 0)
-            add_report(side, path);
-        if (!dot || strcmp(dot, ".txt") != 0)
-            unlink(path);
-        free(path);
+    char *text;
+    size_t length;
+    FILE *out = storage_check(open_memstream(&text, &length));
+    for (char **word = command; *word; word++) {
+        fputs(word == command ? "" : " ", out);
+        quote_for_shell(out, *word);
     }
-    if (listing)
-        closedir(listing);
+    fclose(out);
+    return storage_check(text);
 }
 
-static void print_row(const char *label, struct cell without, struct cell with)
+/* Options from the environment become flags, so that the line works in another shell too. */
+static char *line_to_copy(const struct result *result)
 {
-    static const struct table table = {.left_columns = 1, .widths = {28, 17, 17}};
-    table_print_row(stdout, &table, label, without.text, with.text, NULL);
+    char *text;
+    size_t length;
+    FILE *out = storage_check(open_memstream(&text, &length));
+    quote_for_shell(out, program_invocation_name);
+    fputs(result->verdict.side == SIDE_FAST ? " run --mode fast" : " run", out);
+    settings_print_given(out);
+    fprintf(out, " -- %s", result->command);
+    fclose(out);
+    return storage_check(text);
 }
 
-static struct cell exit_status_text(int status)
+static char *sentence_of(const struct result *result)
 {
-    return WIFEXITED(status) ? cell_of("%d", WEXITSTATUS(status))
-                             : cell_of("signal %d", WTERMSIG(status));
+    char *text;
+    size_t length;
+    FILE *out = storage_check(open_memstream(&text, &length));
+    sentence_print(out, result->evidence, &result->verdict);
+    fclose(out);
+    return storage_check(text);
 }
 
-static void print_caveats(const char *label, const struct side *side)
+static bool differs(const struct series *series)
 {
-    if (side->unfinished > 0)
-        printf("%s, the figures are too low: %zu of %s stopped short, as after a signal.\n", label,
-               side->unfinished, text_plural(side->reports, "report").text);
-    if (side->unread > 0)
-        printf("%s, the figures are too low: %s could not be read.\n", label,
-               text_plural(side->unread, "report").text);
+    return series->count > 0 && (series->ended_differently || series->output != MATCH_SAME);
 }
 
-static void print_figures(const struct side *without, const struct side *with)
+/* Fast mode isn't meant for every program, so it counts only as the user's own choice. */
+static int exit_status_of(const struct evidence *evidence)
 {
-    print_row("", (struct cell){"without pooling"}, (struct cell){"with pooling"});
-    print_row("wall time", text_time(without->trial.wall_time), text_time(with->trial.wall_time));
-    if (without->trial.status != 0 || with->trial.status != 0)
-        print_row("exit status", exit_status_text(without->trial.status),
-                  exit_status_text(with->trial.status));
-    if (without->reports == 0 || with->reports == 0) {
-        puts("A run left no report: it didn't start CUDA, it ended at once, or the disk is full.");
-        return;
-    }
-    print_row("time in allocation calls", text_time(without->call_time),
-              text_time(with->call_time));
-    print_row("allocations", text_count(without->allocations), text_count(with->allocations));
-    if (without->failures + with->failures > 0)
-        print_row("failed allocations", text_count(without->failures), text_count(with->failures));
-    print_row("hits", text_count(without->hits), text_count(with->hits));
-    static const char *const labels[][2] = {{"GPU memory, peak live", "GPU memory, peak reserved"},
-                                            {"pinned, peak live", "pinned, peak reserved"}};
-    for (int i = 0; i < 2; i++) {
-        if (without->peak_live[i] + with->peak_live[i] == 0)
-            continue;
-        print_row(labels[i][0], bytes_text(without->peak_live[i]), bytes_text(with->peak_live[i]));
-        print_row(labels[i][1], bytes_text(without->peak_reserved[i]),
-                  bytes_text(with->peak_reserved[i]));
-    }
-    if (without->reports != with->reports)
-        printf("Not as many processes left a report: %zu without pooling, and %zu with.\n",
-               without->reports, with->reports);
-    else if (with->reports > 1)
-        printf("All but the wall time are sums over %zu processes.\n", with->reports);
-    print_caveats("Without pooling", without);
-    print_caveats("With pooling", with);
-}
-
-static bool could_not_run(const struct side *side)
-{
-    int status = WIFEXITED(side->trial.status) ? WEXITSTATUS(side->trial.status) : 0;
-    return side->reports == 0 && (status == RUN_NOT_RUNNABLE || status == RUN_NOT_FOUND);
-}
-
-static size_t finished(const struct side *side)
-{
-    return side->reports - side->unfinished;
-}
-
-/* The same output proves nothing about work that wasn't done. */
-static int judge_same_output(const struct side sides[2], size_t lines)
-{
-    /* A script may hide the crash of one of its programs. */
-    if (sides[0].trial.status != sides[1].trial.status ||
-        finished(&sides[0]) != finished(&sides[1])) {
-        puts("The runs ended differently, after the same output.");
+    if (differs(&evidence->sides[SIDE_BARE]) || differs(&evidence->sides[SIDE_POOLED]))
         return DIFFERENT;
-    }
-    if (sides[0].trial.status != 0) {
-        puts("Both runs failed, so this shows nothing about pooling.");
-        return BOTH_FAILED;
-    }
-    const struct side *with = &sides[1];
-    printf("The output matched (%s)%s.\n", text_plural(lines, "line").text,
-           sides[0].unfinished + sides[0].unread + with->unfinished + with->unread > 0
-               ? ", but not every process was seen to finish"
-           : with->allocations == 0
-               ? ", but with no allocation seen that shows nothing about pooling"
-           : with->poolable == 0 ? ", but with no allocation of a kind that cupool pools that "
-                                   "shows nothing about pooling"
-                                 : "");
-    return SAME;
+    return evidence->warm_up_status != 0 ? ALL_FAILED : SAME;
 }
 
-static int compare_in(const char *folder, char **command, struct side sides[2])
+static void print_result(const struct plan *plan, struct result result, bool as_json)
 {
-    for (int i = 0; i < 2; i++) {
-        cupool_status status = trial_run(&sides[i].trial, command);
-        if (status != CUPOOL_OK)
-            refuse_to_run(cupool_error_message());
-        collect_reports(&sides[i], folder);
-        if (status != CUPOOL_OK || trials_were_stopped())
-            return RUN_REFUSED;
-        if (could_not_run(&sides[0]))
-            return WEXITSTATUS(sides[0].trial.status);
-    }
-    print_figures(&sides[0], &sides[1]);
-    struct difference difference;
-    if (difference_print(sides[0].trial.output, sides[1].trial.output, &difference) != CUPOOL_OK)
-        return refuse_to_run(cupool_error_message());
-    return difference.differing_lines > 0 ? DIFFERENT : judge_same_output(sides, difference.lines);
+    result.verdict = verdict_of(result.evidence);
+    result.command = quote_command(plan->command);
+    result.sentence = sentence_of(&result);
+    result.line_to_copy = result.verdict.finding == FOUND_FASTER ? line_to_copy(&result) : NULL;
+    if (as_json)
+        result_print_json(&result);
+    else
+        result_print_text(&result);
+    free(result.command);
+    free(result.sentence);
+    free(result.line_to_copy);
 }
 
-static int compare(char **command)
+static int compare_in_folder(const struct plan *plan, bool as_json)
+{
+    struct evidence evidence = {0};
+    struct outputs outputs = {0};
+    bool keep_outputs = false;
+    int status = rounds_run(plan, &evidence, &outputs);
+    if (status == 0 && outputs_compare(&outputs, evidence.sides[SIDE_BARE].count) != CUPOOL_OK)
+        status = refuse_to_run(cupool_error_message());
+    if (status == 0) {
+        for (enum side side = 0; side < SIDE_COUNT; side++) {
+            evidence.sides[side].output = outputs.matches[side];
+            keep_outputs |= differs(&evidence.sides[side]);
+        }
+        struct result result = {&evidence, &outputs,
+                                .kept_folder = keep_outputs ? plan->folder : NULL};
+        print_result(plan, result, as_json);
+        status = exit_status_of(&evidence);
+    }
+    outputs_release(&outputs, keep_outputs);
+    return status;
+}
+
+static int compare(struct plan plan, bool as_json)
 {
     /* TMPDIR must be absolute, since the command may change its directory. It must have no %, which
      * CUPOOL_STATS would expand. */
     const char *temporary = getenv("TMPDIR");
     bool usable = temporary && *temporary == '/' && !strchr(temporary, '%');
     char *folder = storage_print("%s/cupool-XXXXXX", usable ? temporary : "/tmp");
-    if (!mkdtemp(folder)) {
+    int status = RUN_REFUSED;
+    if (mkdtemp(folder)) {
+        plan.folder = folder;
+        status = compare_in_folder(&plan, as_json);
+        rmdir(folder);
+    } else {
         message("can't make %s: %s", folder, strerror(errno));
-        free(folder);
-        return RUN_REFUSED;
     }
-    char *reports = storage_print("%s/%%h-%%p.json", folder);
-    struct side sides[] = {
-        {.trial = {.output = storage_print("%s/without-pooling.txt", folder), .reports = reports}},
-        {.trial = {.pooling = true,
-                   .output = storage_print("%s/with-pooling.txt", folder),
-                   .reports = reports}},
-    };
-    int status = compare_in(folder, command, sides);
-    if (status == DIFFERENT)
-        printf("Both outputs are in %s.\n", folder);
-    for (int i = 0; i < 2; i++) {
-        if (status != DIFFERENT)
-            unlink(sides[i].trial.output);
-        free(sides[i].trial.output);
-    }
-    rmdir(folder);
-    free(reports);
     free(folder);
     return status;
+}
+
+/* NULL if the user has chosen none. A blank value is no choice, and is kept out of the line to
+ * copy. */
+static const char *chosen_mode(void)
+{
+    const struct option_row *row = &option_table[0];
+    const char *value = getenv(row->name);
+    if (!value || !value[strspn(value, " \t\r\n\"'")]) {
+        unsetenv(row->name);
+        return NULL;
+    }
+    struct options options = {0};
+    option_parse(row, value, &options, &(struct option_fault){0});
+    return options.mode == MODE_FAST ? "fast" : "default";
+}
+
+static cupool_status parse_runs(const char *text, size_t *runs)
+{
+    char *end;
+    long number = strtol(text, &end, 10);
+    *runs = (size_t)number;
+    if (number >= 1 && number <= MOST_RUNS && !end[strspn(end, " \t\r\n")])
+        return CUPOOL_OK;
+    return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "--runs \"%s\" is not a number from 1 to %d",
+                       text, MOST_RUNS);
 }
 
 int run_compare(char **arguments)
@@ -241,8 +177,12 @@ int run_compare(char **arguments)
             message("compare ignores %s", *name);
         unsetenv(*name);
     }
+    const char *runs = NULL;
+    bool as_json = false;
+    const struct known_flag own[] = {
+        {"--runs", .value = &runs}, {"--json", .present = &as_json}, {0}};
     bool wants_help;
-    if (prepare_to_run(arguments, &wants_help) != CUPOOL_OK)
+    if (prepare_to_run_with(own, arguments, &wants_help) != CUPOOL_OK)
         return refuse_to_run(cupool_error_message());
     if (wants_help) {
         fputs(help, stdout);
@@ -252,9 +192,12 @@ int run_compare(char **arguments)
         if (getenv(*name))
             return refuse_to_run(
                 "compare sets --stats and --time-calls itself; for a report, use cupool run");
+    struct plan plan = {.command = arguments + 1, .mode = chosen_mode()};
+    if (runs && parse_runs(runs, &plan.rounds) != CUPOOL_OK)
+        return refuse_to_run(cupool_error_message());
 
     trials_begin();
-    int status = compare(arguments + 1);
+    int status = compare(plan, as_json);
     trials_end();
     return status;
 }

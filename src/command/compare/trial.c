@@ -2,6 +2,7 @@
 
 #include "command/cli/commands.h"
 #include "command/compare/spool.h"
+#include "command/reader/progress.h"
 #include "options/options.h"
 #include "os/message.h"
 #include "os/units.h"
@@ -17,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { WAIT_BEFORE_NOTICE_MS = 2000 };
+enum { WAIT_BEFORE_NOTICE_MS = 2000, WATCH_INTERVAL_MS = 20 };
 
 static struct {
     int descriptor;
@@ -105,7 +106,9 @@ static int exec_trial(const struct trial *trial, char **command, int input, int 
 
     for (const struct option_row *row = option_table; !trial->pooling && row->name; row++)
         unsetenv(row->name);
-    if (!trial->pooling)
+    if (trial->pooling)
+        setenv("CUPOOL_MODE", trial->mode, true);
+    else
         setenv("CUPOOL_POOLS", "none", true);
     setenv("CUPOOL_TIME_CALLS", "on", true);
     setenv("CUPOOL_STATS", trial->reports, true);
@@ -134,10 +137,18 @@ static int collect_output(struct trial *trial, pid_t child, int from, int to, ui
     struct pollfd sources[] = {{from, POLLIN, 0}, {signals.descriptor, POLLIN, 0}};
     int error = 0;
     bool has_explained = false;
+    uint64_t next_watch = 0;
     while (child > 0 || (sources[0].fd >= 0 && !signals.stop)) {
-        if (poll(sources, 2, child > 0 || has_explained ? -1 : WAIT_BEFORE_NOTICE_MS) == 0) {
+        int timeout = child > 0 ? (trial->watch ? WATCH_INTERVAL_MS : -1)
+                                : (has_explained ? -1 : WAIT_BEFORE_NOTICE_MS);
+        if (poll(sources, 2, timeout) == 0 && child == 0) {
+            progress_hide();
             message("the command has ended; waiting for a process that still has its stdout");
             has_explained = true;
+        }
+        if (trial->watch && read_clock(CLOCK_MONOTONIC) >= next_watch) {
+            trial->watch(trial->watch_argument);
+            next_watch = read_clock(CLOCK_MONOTONIC) + WATCH_INTERVAL_MS * MILLISECOND;
         }
         if (sources[0].revents)
             error = copy_some(&sources[0].fd, to);
@@ -181,7 +192,7 @@ cupool_status trial_run(struct trial *trial, char **command)
                            trial->output, strerror(error));
     if (input_error)
         return cupool_fail(CUPOOL_ERROR_FILE,
-                           "can't keep the input for both runs: %s; give it as a file",
+                           "can't keep the input for the later runs: %s; give it as a file",
                            strerror(input_error));
     return CUPOOL_OK;
 }

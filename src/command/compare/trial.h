@@ -9,8 +9,11 @@
 struct trial {
     /* Set by the caller. Without `pooling`, the CUPOOL_* variables are ignored. */
     bool pooling;
-    char *output;  /* the file for its stdout */
-    char *reports; /* the value for CUPOOL_STATS */
+    const char *mode;              /* the value for CUPOOL_MODE, if `pooling` */
+    const char *output;            /* the file for its stdout */
+    const char *reports;           /* the value for CUPOOL_STATS */
+    void (*watch)(void *argument); /* is called many times a second while it runs; may be NULL */
+    void *watch_argument;
 
     int status; /* as from waitpid */
     uint64_t wall_time;

@@ -1,0 +1,141 @@
+#include "command/compare/rounds.h"
+
+#include "command/analysis/storage.h"
+#include "command/analysis/text.h"
+#include "command/cli/commands.h"
+#include "command/compare/figures.h"
+#include "command/compare/frameworks.h"
+#include "command/compare/trial.h"
+#include "command/compare/verdict.h"
+#include "command/reader/progress.h"
+#include "os/message.h"
+
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct rounds {
+    const struct plan *plan;
+    struct evidence *evidence;
+    struct outputs *outputs;
+    bool tries_fast;
+    size_t bare_finished; /* processes of the first timed run that were seen to finish */
+};
+
+/* Returns false if the comparison can't go on. */
+static bool run_once(struct rounds *rounds, struct output output, struct trial *trial,
+                     struct figures *figures)
+{
+    char *reports = storage_print("%s/%%h-%%p.json", rounds->plan->folder);
+    trial->output = output.path;
+    trial->reports = reports;
+    cupool_status status = trial_run(trial, rounds->plan->command);
+    progress_hide();
+    if (status != CUPOOL_OK)
+        refuse_to_run(cupool_error_message());
+    free(reports);
+    *figures = figures_collect(rounds->plan->folder);
+    outputs_add(rounds->outputs, output);
+    return status == CUPOOL_OK && !trials_were_stopped();
+}
+
+static void look_for_framework(void *argument)
+{
+    struct rounds *rounds = argument;
+    if (!rounds->evidence->framework)
+        rounds->evidence->framework = framework_find(rounds->plan->folder);
+}
+
+/* Returns as rounds_run does. */
+static int warm_up(struct rounds *rounds)
+{
+    /* Watching would disturb a timed run. */
+    struct trial trial = {.watch = look_for_framework, .watch_argument = rounds};
+    struct output output = {storage_print("%s/warm-up.txt", rounds->plan->folder), SIDE_BARE, true};
+    struct figures figures;
+    progress_show("warming up... ");
+    if (!run_once(rounds, output, &trial, &figures))
+        return RUN_REFUSED;
+    rounds->evidence->warm_up_time = trial.wall_time;
+    rounds->evidence->warm_up_status = trial.status;
+    rounds->tries_fast = !rounds->plan->mode && trial.status == 0 && figures.poolable > 0;
+    int status = WIFEXITED(trial.status) ? WEXITSTATUS(trial.status) : 0;
+    bool could_not_run = status == RUN_NOT_RUNNABLE || status == RUN_NOT_FOUND;
+    return could_not_run && figures.reports == 0 ? status : 0;
+}
+
+static char *output_path(const char *folder, enum side side, size_t round)
+{
+    static const char *const stems[] = {"without-pooling", "with-pooling", "fast-mode"};
+    return round == 1 ? storage_print("%s/%s.txt", folder, stems[side])
+                      : storage_print("%s/%s-%zu.txt", folder, stems[side], round);
+}
+
+static bool time_side(struct rounds *rounds, enum side side)
+{
+    const struct plan *plan = rounds->plan;
+    struct evidence *evidence = rounds->evidence;
+    struct series *series = &evidence->sides[side];
+    size_t round = series->count + 1;
+    uint64_t last = round > 1 ? series->wall_times[round - 2] : evidence->warm_up_time;
+    progress_show("round %zu of %s%zu, %s, about %s... ", round, plan->rounds ? "" : "at most ",
+                  plan->rounds ? plan->rounds : MOST_ROUNDS, series->name, text_time(last).text);
+
+    struct trial trial = {.pooling = side != SIDE_BARE, .mode = series->name};
+    struct output output = {output_path(plan->folder, side, round), side, false};
+    if (!run_once(rounds, output, &trial, &series->figures))
+        return false;
+    series->wall_times[series->count] = trial.wall_time;
+    series->call_times[series->count++] = series->figures.call_time;
+    series->status = trial.status;
+
+    /* A script may hide the crash of one of its programs. The warm-up is no measure for that, since
+     * it may start more of them to fill a cache. */
+    size_t finished = series->figures.reports - series->figures.unfinished;
+    if (side == SIDE_BARE && round == 1)
+        rounds->bare_finished = finished;
+    series->ended_differently =
+        trial.status != evidence->warm_up_status || finished != rounds->bare_finished;
+    return true;
+}
+
+/* Every other round goes backwards, so that a machine that drifts favours no side. Fast mode is
+ * never last: the files that the program leaves behind are not from a mode that may not suit it. */
+static bool run_round(struct rounds *rounds)
+{
+    static const enum side orders[2][SIDE_COUNT] = {{SIDE_BARE, SIDE_FAST, SIDE_POOLED},
+                                                    {SIDE_POOLED, SIDE_FAST, SIDE_BARE}};
+    const struct series *sides = rounds->evidence->sides;
+    const enum side *order = orders[sides[SIDE_BARE].count % 2];
+    for (size_t i = 0; i < SIDE_COUNT; i++) {
+        if (order[i] == SIDE_FAST && (!rounds->tries_fast || sides[SIDE_FAST].ended_differently))
+            continue;
+        if (!time_side(rounds, order[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool wants_another_round(const struct plan *plan, const struct evidence *evidence)
+{
+    if (plan->rounds == 0)
+        return verdict_wants_another_round(evidence);
+    return evidence->sides[SIDE_BARE].count < plan->rounds && !verdict_has_failure(evidence);
+}
+
+int rounds_run(const struct plan *plan, struct evidence *evidence, struct outputs *outputs)
+{
+    struct rounds rounds = {.plan = plan, .evidence = evidence, .outputs = outputs};
+    evidence->sides[SIDE_BARE].name = "bare";
+    evidence->sides[SIDE_POOLED].name = plan->mode ? plan->mode : "default";
+    evidence->sides[SIDE_FAST].name = "fast";
+    size_t most = 1 + (plan->rounds ? plan->rounds : MOST_ROUNDS) * (plan->mode ? 2 : 3);
+    if (isatty(STDERR_FILENO))
+        message("this runs your program up to %zu times, and hides its output; Ctrl-C stops it",
+                most);
+
+    int status = warm_up(&rounds);
+    while (status == 0 && wants_another_round(plan, evidence))
+        status = run_round(&rounds) ? 0 : RUN_REFUSED;
+    return status;
+}
