@@ -93,9 +93,9 @@ class Running(Case):
 
     def test_no_verdict_is_clean_if_the_work_was_not_done(self):
         for script, status, verdict in (
-            ("kill -SEGV $$", 2, "fails with signal 11, with or without cupool"),
+            ("kill -KILL $$", 2, "fails with signal 9, with or without cupool"),
             ("echo no GPU; exit 3", 2, "fails with status 3, with or without cupool"),
-            ('[ "$CUPOOL_POOLS" ] || kill -SEGV $$', 1, "status 0 and then signal 11 under cupool"),
+            ('[ "$CUPOOL_POOLS" ] || kill -KILL $$', 1, "status 0 and then signal 9 under cupool"),
             ("true", 0, "No CUDA was seen"),
         ):
             run = self.compare("sh", "-c", script, status=status)

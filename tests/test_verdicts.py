@@ -103,6 +103,7 @@ class Times(Case):
             ({"driver_seconds": 0.9, "hits": 10}, "cudaFree, where 990 of 1,000 allocations"),
             ({"driver_seconds": 0.9, "kind": "registered"}, "cudaHostUnregister, which cupool"),
             ({"driver_seconds": 0.1, "hits": 990}, "a free still waits for the GPU"),
+            ({"driver_seconds": 0.4, "kind": "vmm"}, "cuMemMap and their kin, which cupool"),
             ({"kind": "async"}, "cudaMallocAsync"),
         ):
             result = self.verdict("--runs=1", default=BARE | {"pool": POOL | pool})

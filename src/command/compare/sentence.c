@@ -51,7 +51,7 @@ static void name_costliest_calls(FILE *out, const struct figures *figures)
             costliest = kind;
     }
     uint64_t allocations = figures->kinds[costliest].allocations;
-    bool is_the_rest = rest > figures->kinds[costliest].driver_time;
+    bool is_the_rest = figures->hits + async > 0 && rest > figures->kinds[costliest].driver_time;
     if (is_the_rest && async > figures->hits)
         fprintf(out, "%s, which the driver serves", calls_of(KIND_ASYNC));
     else if (is_the_rest)
