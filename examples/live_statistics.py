@@ -1,30 +1,18 @@
-"""Reads the preload's figures and trims its pools. Run it with LD_PRELOAD=libcupool.so."""
+"""Reads the preload's figures and trims its pools: cupool run python live_statistics.py"""
 
-import ctypes
-
+import cupool
 import cupy
-
-cupool = ctypes.CDLL(None)
-cupool.cupool_error_message.restype = ctypes.c_char_p
-CUPOOL_KIND_DEVICE, CUPOOL_LIVE_BYTES, CUPOOL_RESERVED_BYTES = 0, 1, 4
-
-
-def device_bytes(statistic: int) -> int:
-    value = ctypes.c_uint64()
-    if cupool.cupool_process_statistic(CUPOOL_KIND_DEVICE, 0, statistic, ctypes.byref(value)):
-        raise RuntimeError(cupool.cupool_error_message().decode())
-    return value.value
 
 
 def show(when: str) -> None:
-    live, reserved = device_bytes(CUPOOL_LIVE_BYTES), device_bytes(CUPOOL_RESERVED_BYTES)
-    print(f"{when}: {live >> 20} MiB live, {reserved >> 20} MiB reserved")
+    stats = cupool.stats()
+    print(f"{when}: {stats.live_bytes >> 20} MiB live, {stats.reserved_bytes >> 20} MiB reserved")
 
 
-cupy.cuda.set_allocator(None)
+cupy.cuda.set_allocator(None)  # CuPy's own pool would keep the freed array
 array = cupy.zeros(64 << 20, dtype="uint8")
 show("allocated")
 del array
 show("freed")
-cupool.cupool_trim()
+cupool.trim()
 show("trimmed")

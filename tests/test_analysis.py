@@ -367,7 +367,7 @@ class Perfetto(traces.TestCase):
         return json.loads(path.read_text())["traceEvents"]
 
     def test_levels_and_events(self):
-        events = self.events(everything(command=b'"\xff'))
+        events = self.events(everything(command=b'"\xff', start=0))
         self.assertEqual(events[0]["args"], {"name": r'pid 42: "\xff'})
         levels = [(e["ts"], e["args"]["live"]) for e in events if e["name"] == "device 0"]
         self.assertEqual(levels[:4], [(1000, 0), (2000, 3 * MIB), (3000, 4 * MIB), (4000, 3 * MIB)])
@@ -379,9 +379,9 @@ class Perfetto(traces.TestCase):
         self.assert_has(failure, bytes=1 << 40, location="app+0x10,0x20", CUresult=2)
 
     def test_ranks_are_aligned_by_their_start(self):
-        events = self.events(everything(rank=0, start=7_000_000), everything(rank=1, start=0))
+        events = self.events(everything(pid=8, start=7_000_000), everything(pid=9, start=0))
         exits = {e["pid"]: e["ts"] for e in events if e["name"] == "exit"}
-        self.assertEqual(exits, {1: 23_000, 2: 16_000})
+        self.assertEqual(exits, {8: 23_000, 9: 16_000})
 
     def test_a_long_trace_is_thinned_and_keeps_its_peak(self):
         trace = Trace()

@@ -1,14 +1,17 @@
-"""The examples of docs/resources.md: its C blocks, and the Python files that it links to."""
+"""The C blocks of docs/resources.md, and the Python files of examples/.
 
-import importlib.util
+With TEST_MODULE, the Python ones run on an installed wheel, and need no build.
+"""
+
 import os
 import re
 import sys
 
 import harness
-from harness import BUILD, DRIVER, LIBRARY, PROGRAMS, SOURCE
+import traces
+from harness import LIBRARY, PROGRAMS, SOURCE
+from module import package
 
-FINDS_LIBRARY = {"LD_LIBRARY_PATH": str(BUILD)}
 EXAMPLES = SOURCE / "examples"
 
 
@@ -34,11 +37,9 @@ class Loading(harness.TestCase):
 
 
 class Python(harness.TestCase):
-    def python(self, module, *arguments, preload=()):
-        if DRIVER != "gpu" or not importlib.util.find_spec(module):
-            self.skipTest(f"needs a GPU and {module}")
-        env = FINDS_LIBRARY | {"CUPOOL_STATS": "off"}
-        run = harness.run([sys.executable, *arguments], preload, env)
+    def python(self, framework, *arguments, **options):
+        package.need_gpu_and(framework)
+        run = package.python(*arguments, **options)
         self.assertEqual(run.status, 0, run.out + run.err)
         return run
 
@@ -49,8 +50,8 @@ class Python(harness.TestCase):
         print(run.out, end="")
 
     def test_cupy(self):
-        for preload in ((), (LIBRARY,)):
-            run = self.python("cupy", EXAMPLES / "cupy_allocator.py", preload=preload)
+        for preloaded in (False, True):
+            run = self.python("cupy", EXAMPLES / "cupy_allocator.py", preloaded=preloaded)
             self.assertIn(f"total: {2 * 100_000 * sum(range(100))}\n", run.out)
             self.assert_mostly_hits(run, "device")
             self.assert_mostly_hits(run, "pinned")
@@ -62,30 +63,27 @@ class Python(harness.TestCase):
 
     def test_pytorch_trains_as_with_its_own_allocator(self):
         example = EXAMPLES / "torch_allocator.py"
-        unplugged, count = re.subn(r".*change_current_allocator.*", "", example.read_text())
-        self.assertEqual(count, 1)
+        unplugged, count = re.subn(r".*(pools|stats)\b.*", "", example.read_text())
+        self.assertEqual(count, 3)
         losses = re.findall("loss.*", self.python("torch", "-c", unplugged).out)
         self.assertEqual(len(losses), 4)
-        for preload in ((), (LIBRARY,)):
-            run = self.python("torch", example, preload=preload)
+        for preloaded in (False, True):
+            run = self.python("torch", example, preloaded=preloaded)
             self.assertEqual(re.findall("loss.*", run.out), losses)
             self.assert_mostly_hits(run, "device")
 
     def test_pytorch_raises_when_memory_runs_out(self):
         more = "\ntry: torch.ones(1 << 48, device=0)\nexcept RuntimeError as error: print(error)"
         program = (EXAMPLES / "torch_allocator.py").read_text() + more
-        for preload in ((), (LIBRARY,)):
-            run = self.python("torch", "-c", program, preload=preload)
+        for preloaded in (False, True):
+            run = self.python("torch", "-c", program, preloaded=preloaded)
             self.assertIn(f"can't allocate {1 << 50} bytes", run.out)
 
     def test_pytorchs_empty_cache_empties_the_pool(self):
         more = """
 def reserved():
-    cupool.cupool_get_current_resource(0, ctypes.byref(pool))
-    cupool.cupool_resource_statistic(pool, CUPOOL_RESERVED_BYTES, ctypes.byref(hits))
-    return hits.value >> 20
+    return pools.device_stats().reserved_bytes >> 20
 
-CUPOOL_RESERVED_BYTES = 4
 for _ in range(3):
     torch.ones(40 << 20, dtype=torch.uint8, device=0)
 before = reserved()
@@ -95,8 +93,34 @@ print("given back:", before - reserved() >= 40)
         run = self.python("torch", "-c", (EXAMPLES / "torch_allocator.py").read_text() + more)
         self.assertIn("given back: True", run.out)
 
+    def test_pytorch_says_when_it_is_too_late(self):
+        program = "import cupool, torch\ntorch.ones(1, device=0)\n"
+        program += "try: cupool.use_with_pytorch()\nexcept cupool.Error as error: print(error)\n"
+        program += "print(int(torch.ones(3, device=0).sum()))"
+        run = self.python("torch", "-c", program)
+        self.assertRegex(run.out, r"\APyTorch has already started CUDA.*\n3\n\Z")
+
+    def test_the_report_finds_the_leaking_jobs_line(self):
+        job, trace = EXAMPLES / "leaking_job.py", self.folder() / "job.trace"
+        run = self.python("torch", "-m", "cupool", "run", "--trace", trace, sys.executable, job)
+        self.assertIn("step 30: loss", run.out)
+        text = self.python("torch", "-m", "cupool", "report", trace).out
+        print(run.out + text)
+        memory, grew_by, per_step, *_, site = traces.rows(text, "Growth")[0]
+        before_leak = job.read_text().partition("predictions.append")[0]
+        self.assertTrue(site.endswith(f"leaking_job.py:{len(before_leak.splitlines())}"), site)
+        self.assertEqual(memory, "PyTorch 0")
+        self.assertAlmostEqual(float(grew_by.removesuffix(" MiB")), 30 * 32, delta=33)
+        self.assertAlmostEqual(float(per_step.removesuffix(" MiB")), 32, delta=2)
+
+    def test_the_manuals_first_program_prints_what_it_shows(self):
+        program = package.code_blocks("python-module.md", "python")[0]
+        (shown,) = package.code_blocks("python-module.md", "console")
+        run = self.python("cupy", "-c", program, preloaded=True)
+        self.assertEqual(run.out, shown.partition("\n")[2])
+
     def test_live_statistics(self):
-        run = self.python("cupy", EXAMPLES / "live_statistics.py", preload=(LIBRARY,))
+        run = self.python("cupy", EXAMPLES / "live_statistics.py", preloaded=True)
         self.assertEqual(
             run.out,
             "allocated: 64 MiB live, 64 MiB reserved\n"
