@@ -174,6 +174,7 @@ class Outputs(Case):
         self.assertIn(
             "same output, but for numbers that vary without cupool too.\nIf those", run.out
         )
+        self.assertIn("  default  sum=42,time=0.9871 s\n", run.out)
         self.assertNotIn("matched", run.out)
         self.assertEqual(run.status, 1)
         folder = Path(re.search(r"outputs are in (.*)\.", run.out)[1])

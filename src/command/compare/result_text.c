@@ -120,6 +120,11 @@ static void print_notes_on_outputs(const struct result *result, size_t count)
     if (sides[SIDE_BARE].output != MATCH_SAME) {
         fputs("The bare runs differ among themselves", stdout);
         print_difference(result, SIDE_BARE);
+        /* So that the user can see whether the numbers under cupool are plausible. */
+        for (enum side side = SIDE_POOLED; side < count; side++)
+            if (sides[side].output == MATCH_BUT_NUMBERS &&
+                outputs->differences[side].first == outputs->differences[SIDE_BARE].first)
+                print_line(sides[side].name, outputs->differences[side].found);
     }
     bool all_match = !verdict_has_failure(result->evidence);
     bool any_is_incomplete = false;
