@@ -17,7 +17,9 @@ from harness import BUILD, PROGRAMS, SOURCE
 
 MANUAL = (SOURCE / "docs/launchers.md").read_text()
 FIXTURES = SOURCE / "tests/recipes"
-PATH = f"{BUILD}:{SOURCE}/build/launchers/bin:{os.environ['PATH']}:/usr/sbin"
+PATH = f"{SOURCE}/build/launchers/bin:{os.environ['PATH']}:/usr/sbin"
+# The command as pip installs it.
+SCRIPT = f"#!{sys.executable}\nfrom cupool.__main__ import main\nmain()\n"
 MIB = 1 << 20
 TIMEOUT = 180
 
@@ -63,14 +65,17 @@ class Recipe(harness.TestCase):
                 self.skipTest(f"needs {program}; run tests/recipes/install")
         self.home = self.folder()
         shutil.copy(PROGRAMS / "recipes/launched", self.home / "app")
+        shutil.copy(FIXTURES / "work.py", self.home)
+        command = self.folder() / "cupool"
+        command.write_text(SCRIPT)
+        command.chmod(0o755)
         self.env = {
             "HOME": str(self.home),
-            "PATH": PATH,
+            "PATH": f"{command.parent}:{PATH}",
             "TMPDIR": str(self.folder()),
             "LD_LIBRARY_PATH": str(PROGRAMS / "sim"),
-            "PYTHONPATH": str(self.home),
+            "PYTHONPATH": str(BUILD / "module"),
         }
-        shutil.copy(FIXTURES / "work.py", self.home)
 
     def shell(self, script, *arguments, **env):
         done = subprocess.run(
@@ -156,6 +161,8 @@ class Slurm(Recipe):
         done = self.shell(from_manual("srun -n 2 cupool"))
         self.check_both_ranks(done)
         self.assertIn("rank 1", (self.home / "job.html").read_text())
+        (shown,) = re.findall(r"^```\n(2 reports.*?)  \.\.\.", MANUAL, re.M | re.S)
+        self.assertIn(shown, done.stdout)
 
     def test_sbatch(self):
         (self.home / "job.sh").write_text(from_manual("#SBATCH"))
@@ -222,18 +229,22 @@ class Jupyter(Recipe):
         self.shell(from_manual("ipykernel install"))
 
     def notebook(self, *steps):
-        done = self.shell('python "$@"', FIXTURES / "notebook.py", *steps)
+        done = self.shell('python "$@"', FIXTURES / "run_cells.py", *steps)
         return json.loads(done.stdout.splitlines()[-1])
 
     def test_figures_while_it_runs_and_after_a_restart_and_a_slow_shutdown(self):
         self.shell(from_manual("shutdown_wait_time"))
-        _, running, _ = self.notebook(
+        _, stats, running, _ = self.notebook(
             "from work import work; work(1)",
+            from_manual("cupool.stats()"),
             from_manual("%%sh"),
             "restart",
             "from work import work; work(2); import atexit, time; atexit.register(time.sleep, 3)",
         )
-        self.assertRegex(running, r"1.0 MiB +100.0% +1  allocate at \S*work.py:\d+\n")
+        self.assertRegex(stats, r"live_bytes=1 MiB, .* allocations=11,")
+        self.assertRegex(
+            running, r"trace stops\n.*\n  device 0  1.0 MiB +1  allocate at \S*work.py"
+        )
         self.check_files("kernel-*", [figures(None, 1), figures(None, 2)])
         together = self.shell(from_manual("report kernel-*")).stdout
         self.assertRegex(together, r"\n  allocations +11 +16 +21  pid \d+, device 0\n")
@@ -247,6 +258,17 @@ while not os.path.exists(path) or '"allocations": 11' not in open(path).read():
     time.sleep(0.05)""",
         )
         self.check_files("kernel-*", [figures(None, 1, final=False)])
+
+
+class Containers(Recipe):
+    """No container is started. This is only what their recipes rely on."""
+
+    def test_the_preload_works_as_a_single_file(self):
+        self.shell(
+            """cp "$(cupool run printenv LD_PRELOAD)" .
+            LD_PRELOAD=$PWD/libcupool.so CUPOOL_STATS=job.json CUPOOL_TRACE=job.trace ./app"""
+        )
+        self.check_files("job", [figures(None, 1)])
 
 
 def isolate():
