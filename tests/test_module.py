@@ -75,6 +75,17 @@ class Command:
         run = self.assert_as_the_binary("run", "sh", "-c", "cat; ls /proc/self/fd; exit 7")
         self.assertEqual((run.status, run.out[:6]), (7, "typed0"))
 
+    def test_the_command_gets_the_name_that_the_user_would_type(self):
+        program = "import os, sys; from cupool.__main__ import main; sys.argv[0] = sys.argv[1]\n"
+        program += "os.execve = lambda path, words, environment: print(words[0]); main()"
+        for script, name in (
+            ("/usr/bin/cupool", "cupool"),
+            ("venv/bin/cupool", "venv/bin/cupool"),
+            ("cupool/__main__.py", COMMAND),
+        ):
+            run = self.python("-c", program, script, env={"PATH": "/usr/bin"})
+            self.assertEqual(run.out, f"{name}\n")
+
     def test_the_program_gets_the_signals_that_python_ignores(self):
         self.assert_as_the_binary("run", "grep", "^Sig[BI]", "/proc/self/status")
         for number in (signal.SIGPIPE, signal.SIGXFSZ):

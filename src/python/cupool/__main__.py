@@ -24,6 +24,14 @@ def environment_at_start() -> dict[bytes, bytes]:
     return environment
 
 
+def name_to_type(command: str) -> str:
+    """`cupool compare` begins its line to copy with this."""
+    folder, name = os.path.split(sys.argv[0])
+    if name != "cupool":  # as for `python -m cupool`
+        return command
+    return name if folder in os.get_exec_path() else sys.argv[0]
+
+
 def main() -> None:
     """Replaces this process with the cupool command, on the arguments in sys.argv."""
     # Python ignores these, and keeps no record of whether its parent did.
@@ -31,7 +39,7 @@ def main() -> None:
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     try:
         command = packaged("bin/cupool")
-        os.execve(command, [command, *sys.argv[1:]], environment_at_start())
+        os.execve(command, [name_to_type(command), *sys.argv[1:]], environment_at_start())
     except (Error, OSError) as error:
         print(f"cupool: can't start the command: {error}", file=sys.stderr)
         sys.exit(CANNOT_START)
