@@ -13,7 +13,8 @@ function(read_parts variable)
 endfunction()
 
 read_parts(page_style page.css)
-read_parts(page_script common.js charts.js flame.js page.js)
+read_parts(page_script common.js history.js places.js tables.js charts.js flame.js range.js
+           explorer.js page.js)
 read_parts(chart_library ${CUPOOL_CHART_JS})
 read_parts(chart_licence ${CUPOOL_CHART_JS_LICENCE})
 string(REPLACE "<" "&lt;" chart_licence "${chart_licence}")

@@ -1,5 +1,6 @@
 """Drives a headless Chromium by its DevTools protocol, over a pair of pipes."""
 
+import base64
 import json
 import os
 import subprocess
@@ -55,16 +56,18 @@ class Browser:
     def seen(self, *methods):
         return [event["params"] for event in self.events if event.get("method") in methods]
 
-    def open(self, path, width=1280):
-        metrics = {"width": width, "height": 2400, "deviceScaleFactor": 1, "mobile": False}
+    def open(self, path, width=1280, height=2400, scheme="light"):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **metrics)
+        preference = {"name": "prefers-color-scheme", "value": scheme}
+        self.call("Emulation.setEmulatedMedia", features=[preference])
         self.events.clear()
         self.call("Page.navigate", url=path.as_uri())
         while not self.seen("Page.loadEventFired"):
             self.receive()
 
     def evaluate(self, expression):
-        reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
+        reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
         assert "exceptionDetails" not in reply, reply
         return reply["result"].get("value")
 
@@ -73,11 +76,42 @@ class Browser:
             f"[...document.querySelectorAll({selector!r})].map(e => e.textContent)"
         )
 
-    def drag(self, selector, start, end):
-        """Across the first such element, between two fractions of its width."""
-        box = self.evaluate(
-            f"document.querySelector({selector!r}).getBoundingClientRect().toJSON()"
-        )
-        for kind, part in (("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end)):
-            point = {"x": box["x"] + part * box["width"], "y": box["y"] + box["height"] / 2}
-            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **point)
+    def settle(self):
+        """Waits until what has been done so far is on the screen."""
+        self.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+
+    def mouse(self, kind, x, y, clicks=1):
+        held = {"button": "left", "buttons": int(kind != "mouseReleased"), "clickCount": clicks}
+        self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, **held)
+
+    def box(self, selector):
+        element = f"document.querySelector({selector!r})"
+        self.evaluate(f"{element}.scrollIntoView({{block: 'nearest'}})")
+        return self.evaluate(f"{element}.getBoundingClientRect().toJSON()")
+
+    def drag(self, selector, start, end, clicks=1):
+        """Across the first such element, between two distances in pixels from its left."""
+        box = self.box(selector)
+        for kind, x in (("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end)):
+            self.mouse(kind, box["x"] + x, box["y"] + box["height"] / 2, clicks)
+        self.settle()
+
+    def click(self, selector, clicks=1):
+        middle = self.box(selector)["width"] / 2
+        self.drag(selector, middle, middle, clicks)
+
+    def press(self, key):
+        text = {"Enter": "\r"}.get(key, key)
+        self.call("Input.dispatchKeyEvent", type="keyDown", key=key, text=text)
+        self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
+        self.settle()
+
+    def enter(self, selector, text):
+        """Replaces what a field has, and presses Enter."""
+        self.evaluate(f"(e => (e.focus(), e.select()))(document.querySelector({selector!r}))")
+        self.call("Input.insertText", text=text)
+        self.press("Enter")
+
+    def screenshot(self, path):
+        self.settle()
+        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

@@ -3,6 +3,7 @@
  *   fuzz_report TRACE COUNT    tries that many seeded mutants of a trace
  *
  * Built with -DWITH_LIBFUZZER -fsanitize=fuzzer, it is a target for libFuzzer instead. */
+#include "command/analysis/history.h"
 #include "command/analysis/html.h"
 #include "command/analysis/perfetto.h"
 #include "command/analysis/profile_reader.h"
@@ -52,7 +53,7 @@ int LLVMFuzzerTestOneInput(const unsigned char *input, size_t size)
     struct analysis analysis = {.top = 3, .by_stack = size % 2};
     APPEND(analysis.profiles, analysis.profile_count, (struct profile){0});
     struct interval interval = {.to = {.text = size % 3 ? NULL : "5ms", .number = 5 * MILLISECOND}};
-    if (profile_read(analysis.profiles, file, "mutant", &analysis.symbols, &interval) ==
+    if (profile_read(analysis.profiles, file, "mutant", &analysis.symbols, &interval, history_create(1)) ==
         CUPOOL_OK) {
         opened++;
         show(&analysis);

@@ -9,6 +9,7 @@ struct analysis {
     size_t profile_count;
     size_t top;    /* the most rows in a table of sites */
     bool by_stack; /* a row for each stack, and not for each site */
+    bool omits_source; /* from the page */
 };
 
 /* How long after the first of the traces this one started, in nanoseconds. */

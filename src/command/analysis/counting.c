@@ -1,5 +1,6 @@
 #include "command/analysis/counting.h"
 
+#include "command/analysis/history.h"
 #include "command/analysis/ledger.h"
 #include "command/analysis/storage.h"
 #include "command/analysis/tallies.h"
@@ -11,6 +12,7 @@
 struct live_block {
     uint64_t size;
     struct tally *tally;
+    struct origin origin[]; /* one, if the profile has a history */
 };
 
 /* A reset leaves its blocks in the table, since finding them would take a pass over all of it. */
@@ -54,11 +56,27 @@ static void claim_backing(struct counting *counting, struct memory *inner,
     struct block_key key;
     while (unclaimed_take(&counting->unclaimed, event->address, event->size, &key)) {
         struct live_block *block = address_map_find(key.blocks, key.address);
-        if (is_live(block) && !block->tally->backs)
-            block->tally = tallies_lend(counting->profile, block->tally, block->size, inner);
+        if (!is_live(block) || block->tally->backs)
+            continue;
+        block->tally = tallies_lend(counting->profile, block->tally, block->size, inner);
+        if (counting->profile->history)
+            history_lend(counting->profile, counting->symbols, block->tally, block->size,
+                         block->origin);
     }
     if (inner->reserved_bytes != reserved)
         ledger_note_claim(counting->profile);
+}
+
+static void note_end(struct profile *profile, const struct live_block *block)
+{
+    if (profile->history)
+        history_free(profile, block->size, *block->origin);
+}
+
+static void end_block(struct profile *profile, const struct live_block *block)
+{
+    note_end(profile, block);
+    tallies_subtract(profile, block->tally, (struct total){block->size, 1});
 }
 
 static void destroy_blocks(struct profile *profile, struct tally *tally)
@@ -73,10 +91,10 @@ static bool count_allocation(struct counting *counting, const struct trace_event
     struct profile *profile = counting->profile;
     struct tally *tally = tallies_of_stack(profile, event->pool, event->stack);
     struct memory *memory = tally->memory;
-    struct live_block *block =
-        storage_check(address_map_add(memory->blocks, event->address, sizeof *block));
+    size_t room = sizeof(struct live_block) + (profile->history ? sizeof(struct origin) : 0);
+    struct live_block *block = storage_check(address_map_add(memory->blocks, event->address, room));
     if (is_live(block))
-        tallies_subtract(profile, block->tally, (struct total){block->size, 1});
+        end_block(profile, block);
     *block = (struct live_block){event->size, tally};
     if (event->size > UINT64_MAX - memory->live.bytes)
         return false;
@@ -84,6 +102,8 @@ static bool count_allocation(struct counting *counting, const struct trace_event
     profile->progress.allocations++;
     profile->progress.time = event->time;
     tallies_add_block(profile, counting->symbols, tally, event->size);
+    if (profile->history)
+        *block->origin = history_allocate(profile, counting->symbols, tally, event->size);
     if (memory->inner_pool)
         claim_backing(counting, memory, event);
     else if (counting->has_inner_pool)
@@ -97,8 +117,10 @@ static bool count_allocation(struct counting *counting, const struct trace_event
     }
     /* The block's context is already gone: another thread's reset was recorded before this
      * allocation. */
-    if (tally->context->was_reset)
+    if (tally->context->was_reset) {
+        note_end(profile, block);
         destroy_blocks(profile, tally);
+    }
     return true;
 }
 
@@ -110,7 +132,7 @@ static void count_free(struct profile *profile, const struct trace_event *event)
         profile->progress.frees++;
         block->tally->frees++;
         block->tally->memory->frees++;
-        tallies_subtract(profile, block->tally, (struct total){block->size, 1});
+        end_block(profile, block);
     }
     address_map_remove(blocks, event->address);
 }
@@ -123,8 +145,9 @@ static void count_mapping(struct counting *counting, const struct trace_event *e
                       (struct block_key){memory->blocks, event->address});
 }
 
-static void count_churn(struct profile *profile, const struct trace_event *event)
+static void count_churn(struct counting *counting, const struct trace_event *event)
 {
+    struct profile *profile = counting->profile;
     struct tally *tally = tallies_of_stack(profile, event->pool, event->stack);
     struct memory *memory = tally->memory;
     total_add(&tally->allocated, (struct total){event->size, event->count});
@@ -136,10 +159,15 @@ static void count_churn(struct profile *profile, const struct trace_event *event
     uint64_t count = smaller(event->count, excess(INT64_MAX, profile->progress.allocations));
     profile->progress.allocations += count;
     profile->progress.frees += count;
+    if (profile->history)
+        history_churn(profile, counting->symbols, tally, (struct total){event->size, event->count});
 }
 
-static void count_highest(struct memory *memory, const struct trace_event *event)
+static void count_highest(struct profile *profile, const struct trace_event *event)
 {
+    struct memory *memory = profile_memory(profile, event->pool);
+    if (profile->history)
+        history_highest(profile, memory, event->size);
     memory->highest_bytes = larger(memory->highest_bytes, event->size);
     timeline_add(&memory->timeline,
                  (struct level){event->time, event->size, memory->reserved_bytes});
@@ -169,13 +197,37 @@ static void count_failure(struct profile *profile, const struct trace_event *eve
         note_shortage(profile, event, tally->memory->device);
 }
 
-static void count_reset(struct profile *profile, const struct trace_event *event)
+static void note_ends_in(struct profile *profile, const struct address_map *blocks,
+                         const struct traced_context *context)
 {
+    for (const struct live_block *block = NULL; (block = address_map_next(blocks, block));)
+        if (is_live(block) && block->tally->context == context)
+            note_end(profile, block);
+}
+
+/* A history must know when each block was allocated, so it does need a pass over all of them. */
+static void note_ends_by_reset(struct counting *counting, const struct traced_context *context)
+{
+    const struct tally *tally = context->tallies;
+    while (tally && tally->live.count == 0)
+        tally = tally->next_of_context;
+    if (!tally)
+        return;
+    note_ends_in(counting->profile, &counting->shared_blocks, context);
+    FOR_EACH_VALUE (struct address_map, blocks, &counting->own_blocks)
+        note_ends_in(counting->profile, blocks, context);
+}
+
+static void count_reset(struct counting *counting, const struct trace_event *event)
+{
+    struct profile *profile = counting->profile;
     marks_add(&profile->marks[MARK_RESET], event);
     struct traced_context *context =
         dictionary_at_pair(&profile->contexts, event->context, 0, sizeof *context);
     if (event->context == 0 || context->was_reset)
         return;
+    if (profile->history)
+        note_ends_by_reset(counting, context);
     context->was_reset = true;
     for (struct tally *tally = context->tallies; tally; tally = tally->next_of_context)
         destroy_blocks(profile, tally);
@@ -198,6 +250,8 @@ static void count_mark(struct profile *profile, const struct trace_event *event)
         profile->progress.step = event->count;
     }
     marks_add(&profile->marks[MARK_OF_PROGRAM], event);
+    if (profile->history)
+        history_mark(profile, event->name, event->count);
 }
 
 static void note_blind_spot(struct profile *profile, const struct trace_event *event)
@@ -236,7 +290,7 @@ bool counting_apply(struct counting *counting, enum record_type type,
             tallies_set_reserved(profile, profile_memory(profile, event->pool), event->size);
         break;
     case RECORD_RESET:
-        count_reset(profile, event);
+        count_reset(counting, event);
         break;
     case RECORD_FINDING:
         count_finding(profile, event);
@@ -258,14 +312,14 @@ bool counting_apply(struct counting *counting, enum record_type type,
         profile->is_condensed = true;
         break;
     case RECORD_CHURN:
-        count_churn(profile, event);
+        count_churn(counting, event);
         break;
     case RECORD_CLAIM:
         if (profile_memory(profile, event->pool)->inner_pool)
             claim_backing(counting, profile_memory(profile, event->pool), event);
         break;
     case RECORD_HIGHEST:
-        count_highest(profile_memory(profile, event->pool), event);
+        count_highest(profile, event);
         break;
     case RECORD_END:
         profile->unchecked_blocks = event->unchecked_blocks;
@@ -284,6 +338,8 @@ void counting_finish(struct counting *counting)
 {
     struct profile *profile = counting->profile;
     tallies_finish(profile);
+    if (profile->history)
+        history_finish(profile->history);
     for (size_t i = 0; i < profile->memory_count; i++) {
         struct memory *memory = profile->memories[i];
         memory->highest_bytes = larger(memory->highest_bytes, memory->peak_bytes);

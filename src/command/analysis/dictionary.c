@@ -47,6 +47,13 @@ void *dictionary_at(struct dictionary *dictionary, const void *key, size_t key_s
     return entry->value;
 }
 
+void *dictionary_find(const struct dictionary *dictionary, const void *key, size_t key_size)
+{
+    struct dictionary_entry *entry;
+    HASH_FIND(hh, dictionary->entries, key, (unsigned)key_size, entry);
+    return entry ? entry->value : NULL;
+}
+
 void *dictionary_at_pair(struct dictionary *dictionary, uint64_t first, uint64_t second,
                          size_t value_size)
 {

@@ -13,6 +13,9 @@ struct dictionary {
 void *dictionary_at(struct dictionary *dictionary, const void *key, size_t key_size,
                     size_t value_size) __attribute__((returns_nonnull));
 
+/* NULL if there is no such key. */
+void *dictionary_find(const struct dictionary *dictionary, const void *key, size_t key_size);
+
 void *dictionary_at_pair(struct dictionary *dictionary, uint64_t first, uint64_t second,
                          size_t value_size) __attribute__((returns_nonnull));
 

@@ -6,8 +6,10 @@
  *              leading: [table, for before the summary], tables: [table],
  *              notable: whether its findings, a failure, its peak or its growth stand out}
  *   finding   {title, places: [place with a label]}
- *   table     {title, columns: [text], rows: [row], foot?, names: how many columns aren't figures}
- *   row       {cells: [text]}; in a table of sites it is also a place, and has a share
+ *   table     {title, columns: [text], rows: [row], foot?, names: how many columns aren't figures,
+ *              folded?: the page has its figures elsewhere too}
+ *   row       {cells: [text]}; in a table of sites it is also a place, and has a share;
+ *             in that of growth, it has a rise: {memory, since, until}
  *   place     {function?, location, via?, stack: [{function?, location, own}]}
  */
 #pragma once

@@ -5,122 +5,89 @@
 
 #include <stdlib.h>
 
-/* A box with less than 1/SMALLEST_PART of the peak is left out, so that a page stays small. */
-enum { SMALLEST_PART = 20000 };
-
-struct box {
-    struct label {
-        struct box *parent;
-        const char *name, *location, *role;
-    } label;
-    struct total amount;
-    json_int_t index;
+/* A way down the tree. */
+struct walk {
+    struct dictionary *boxes;
+    bool may_add, is_lost;
+    const struct box *box;
 };
 
-static struct box *enter(struct dictionary *boxes, struct label label, struct total amount)
+static void enter(struct walk *walk, struct label label)
 {
-    struct box *box = dictionary_at(boxes, &label, sizeof label, sizeof *box);
-    box->label = label;
-    box->amount.bytes += amount.bytes;
-    box->amount.count += amount.count;
-    return box;
+    if (walk->is_lost)
+        return;
+    label.parent = walk->box;
+    struct box *box = walk->may_add ? dictionary_at(walk->boxes, &label, sizeof label, sizeof *box)
+                                    : dictionary_find(walk->boxes, &label, sizeof label);
+    if (box && box->number == 0)
+        *box = (struct box){label, dictionary_count(walk->boxes)};
+    walk->box = box;
+    walk->is_lost = !box;
 }
 
 /* The label has no code offset, so that without line numbers all calls from one function share a
  * box. */
-static struct label label_of(const struct frame *frame, struct box *parent)
+static struct label label_of(const struct frame *frame, const char *role)
 {
     const char *module = frame->call->module      ? frame->call->module->name
                          : frame_is_python(frame) ? "Python"
                                                   : "generated code";
-    return (struct label){parent, frame->function ? frame->function : module,
-                          frame->has_line ? frame->location : module, "program"};
+    return (struct label){NULL, frame->function ? frame->function : module,
+                          frame->has_line ? frame->location : module, role};
 }
 
 /* From the outermost frame to the site's caller, with the program's frames and packages' only. */
-static struct box *enter_callers(struct dictionary *boxes, const struct frames *frames,
-                                 struct box *box, struct total amount)
+static void enter_callers(struct walk *walk, const struct frames *frames)
 {
     bool in_python = false;
     for (size_t i = frames->count; i-- > frames->site + 1;) {
         const struct frame *frame = &frames->items[i];
-        struct label label = label_of(frame, box);
-        bool repeats = label.name == box->label.name && label.location == box->label.location;
-        if (frame->role == ROLE_PACKAGE)
-            label.role = "library";
+        struct label label = label_of(frame, frame->role == ROLE_PACKAGE ? "library" : "program");
+        bool repeats = walk->box && label.name == walk->box->label.name &&
+                       label.location == walk->box->label.location;
         if ((frame->role == ROLE_PROGRAM || frame->role == ROLE_PACKAGE) && !repeats)
-            box = enter(boxes, label, amount);
+            enter(walk, label);
         /* Its frames are there only if the trace has no Python ones. */
         if (frame->role == ROLE_INTERPRETER && !in_python)
-            box = enter(boxes, (struct label){box, "Python", "", "other"}, amount);
+            enter(walk, (struct label){NULL, "Python", "", "other"});
         in_python |= frame->role == ROLE_INTERPRETER;
     }
-    return box;
+}
+
+static struct label site_label(const struct site *site, const struct frames *frames)
+{
+    if (!site->function)
+        return (struct label){NULL, site->location, "", "site"};
+    if (frames->count > 0 && frames->items[frames->site].function == site->function)
+        return label_of(&frames->items[frames->site], "site");
+    return (struct label){NULL, site->function, site->location, "site"};
 }
 
 /* What the site called in Python: packages, and of a framework only its innermost frame. */
-static void enter_callees(struct dictionary *boxes, const struct frames *frames, struct box *box,
-                          struct total amount)
+static void enter_callees(struct walk *walk, const struct frames *frames)
 {
     size_t innermost = 0;
     while (innermost < frames->site && frames->items[innermost].role != ROLE_FRAMEWORK)
         innermost++;
-    for (size_t i = frames->site; i-- > 0;) {
-        if (frames->items[i].role != ROLE_PACKAGE && i != innermost)
-            continue;
-        struct label label = label_of(&frames->items[i], box);
-        label.role = "library";
-        box = enter(boxes, label, amount);
-    }
+    for (size_t i = frames->site; i-- > 0;)
+        if (frames->items[i].role == ROLE_PACKAGE || i == innermost)
+            enter(walk, label_of(&frames->items[i], "library"));
 }
 
-static void add_stack(struct dictionary *boxes, struct symbols *symbols, struct stack *stack,
-                      struct box *box, struct total amount)
+const struct box *flame_box(struct dictionary *boxes, struct symbols *symbols, struct stack *stack,
+                            bool may_add)
 {
+    struct walk walk = {.boxes = boxes, .may_add = may_add};
     struct frames frames = sites_frames(symbols, stack);
     const struct site *site = sites_find(symbols, stack);
     if (stack->thread)
-        box = enter(boxes, (struct label){box, stack->thread, "a thread", "other"}, amount);
-    box = enter_callers(boxes, &frames, box, amount);
-
-    struct label label = {box, site->location, "", "site"};
-    if (site->function) {
-        bool is_as_frame = frames.count > 0 && frames.items[frames.site].function == site->function;
-        label = is_as_frame ? label_of(&frames.items[frames.site], box)
-                            : (struct label){box, site->function, site->location, NULL};
-        label.role = "site";
-    }
-    box = enter(boxes, label, amount);
-    enter_callees(boxes, &frames, box, amount);
+        enter(&walk, (struct label){NULL, stack->thread, "a thread", "other"});
+    enter_callers(&walk, &frames);
+    enter(&walk, site_label(site, &frames));
+    enter_callees(&walk, &frames);
     /* A library call gets a box. The runtime's call gets none, since every stack ends in one. */
     if (site->is_via_library)
-        enter(boxes, (struct label){box, site->via, "", "library"}, amount);
+        enter(&walk, (struct label){NULL, site->via, "", "library"});
     free(frames.items);
-}
-
-json_t *flame_of(struct symbols *symbols, const struct profile *profile,
-                 const struct memory *memory)
-{
-    struct dictionary boxes = {0};
-    for (const struct tally *tally = memory->tallies; tally; tally = tally->next_of_memory) {
-        if (tally->at[MOMENT_PEAK].bytes == 0)
-            continue;
-        struct box *root =
-            enter(&boxes, (struct label){NULL, memory->name, "", "other"}, tally->at[MOMENT_PEAK]);
-        add_stack(&boxes, symbols, profile_stack(profile, tally), root, tally->at[MOMENT_PEAK]);
-    }
-
-    json_t *list = json_array();
-    FOR_EACH_VALUE (struct box, box, &boxes) {
-        const struct label *label = &box->label;
-        if (box->amount.bytes < memory->peak_bytes / SMALLEST_PART)
-            continue;
-        box->index = (json_int_t)json_array_size(list);
-        json_array_append_new(list,
-                              json_pack("[Isssff]", label->parent ? label->parent->index : -1,
-                                        label->name, label->location, label->role,
-                                        (double)box->amount.bytes, (double)box->amount.count));
-    }
-    dictionary_clear(&boxes);
-    return list;
+    return walk.box;
 }

@@ -45,6 +45,9 @@ static json_t *row_of(struct analysis *analysis, struct profile *profile, const 
                   rate_text(growth->each_second).text, text_time(growth->since).text,
                   growth->has_stopped ? text_time(growth->until).text : "the end"));
     json_object_set_new(place, "share", json_real((double)row->bytes / (double)most));
+    json_object_set_new(place, "rise",
+                        json_pack("{ss sf sf}", "memory", row->heaviest->memory->name, "since",
+                                  (double)growth->since, "until", (double)growth->until));
     return place;
 }
 

@@ -1,6 +1,8 @@
 #include "command/analysis/html.h"
 
-#include "command/analysis/flame.h"
+#include "command/analysis/history_json.h"
+#include "command/analysis/ledger.h"
+#include "command/analysis/sources.h"
 #include "command/analysis/storage.h"
 #include "os/units.h"
 
@@ -16,45 +18,51 @@ extern const char html_page[] __attribute__((visibility("hidden")));
 
 #define DATA_GAP "{\"data\": \"goes here\"}"
 
-enum { SLICES_IN_A_CHART = 2000 };
+/* For the lines of one chart, and of all the processes' charts together. */
+enum { SLICES_IN_A_LINE = 2000, SLICES_IN_A_PAGE = 32000, FEWEST_SLICES = 100 };
 
-static json_t *steps_of(const struct memory *memory)
+/* As [time, live, reserved]. */
+static json_t *steps_of(const struct analysis *analysis, const struct timeline *timeline)
 {
+    size_t limit = larger(SLICES_IN_A_PAGE / analysis->profile_count, FEWEST_SLICES);
     size_t count;
-    struct level *steps = timeline_steps(&memory->timeline, SLICES_IN_A_CHART, &count);
+    struct level *steps = timeline_steps(timeline, smaller(limit, SLICES_IN_A_LINE), &count);
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, json_pack("[fff]", (double)steps[i].time / SECOND,
-                                              (double)steps[i].live, (double)steps[i].reserved));
+        json_array_append_new(list, json_pack("[fff]", (double)steps[i].time, (double)steps[i].live,
+                                              (double)steps[i].reserved));
     free(steps);
     return list;
 }
 
-static json_t *memory_of(struct symbols *symbols, const struct profile *profile,
-                         const struct memory *memory)
+/* Its device is the one on which NVML charges for it, if any. */
+static json_t *memory_of(const struct analysis *analysis, const struct memory *memory)
 {
-    return json_pack("{ss ss sb sf sf sf sf sf sf sf sf sf so so}", "name", memory->name, "kind",
-                     memory->inner_pool ? "inner" : kind_name(memory->kind), "pooled",
-                     memory_is_pooled(memory), "capacity", (double)memory->capacity, "peak",
-                     (double)memory->peak_bytes, "peakTime", (double)memory->peak_time / SECOND,
-                     "peakReserved", (double)memory->peak_reserved_bytes, "allocations",
-                     (double)memory->allocated.count, "cumulative", (double)memory->allocated.bytes,
-                     "hits", (double)memory->hits, "live",
-                     (double)(memory->live.bytes - memory->lent.bytes), "liveBlocks",
-                     (double)(memory->live.count - memory->lent.count), "steps", steps_of(memory),
-                     "flame", flame_of(symbols, profile, memory));
+    return json_pack("{ss ss si sb sb sf so}", "name", memory->name, "kind",
+                     memory->inner_pool ? memory->inner_pool : kind_name(memory->kind), "device",
+                     kind_is_charged(memory->kind) ? memory->device : NO_DEVICE, "isInner",
+                     memory->inner_pool != NULL, "reserves", memory_has_reserved_bytes(memory),
+                     "peak", (double)memory->highest_bytes, "steps",
+                     steps_of(analysis, &memory->timeline));
 }
 
+/* Times are in nanoseconds. */
 static void add_drawings(struct analysis *analysis, const struct profile *profile, json_t *process)
 {
     json_t *memories = json_array();
     for (size_t i = 0; i < profile->memory_count; i++)
-        json_array_append_new(memories,
-                              memory_of(&analysis->symbols, profile, profile->memories[i]));
+        json_array_append_new(memories, memory_of(analysis, profile->memories[i]));
+    json_t *charges = json_array();
+    FOR_EACH_VALUE (struct ledger, ledger, &profile->ledgers)
+        json_array_append_new(charges, json_pack("{si so}", "device", ledger->device, "steps",
+                                                 steps_of(analysis, &ledger->timeline)));
     json_object_set_new(process, "memories", memories);
-    json_object_set_new(process, "delay",
-                        json_real((double)analysis_delay(analysis, profile) / SECOND));
-    json_object_set_new(process, "duration", json_real((double)profile->duration / SECOND));
+    json_object_set_new(process, "charges", charges);
+    json_object_set_new(process, "history", history_json(profile));
+    json_object_set_new(process, "delay", json_real((double)analysis_delay(analysis, profile)));
+    json_object_set_new(process, "duration", json_real((double)profile->duration));
+    if (profile->is_condensed)
+        json_object_set_new(process, "condensedFrom", json_real((double)profile->condensed_from));
 }
 
 void html_write(FILE *out, struct analysis *analysis, json_t *document)
@@ -63,11 +71,13 @@ void html_write(FILE *out, struct analysis *analysis, json_t *document)
     for (size_t i = 0; i < analysis->profile_count; i++)
         add_drawings(analysis, &analysis->profiles[i], json_array_get(processes, i));
     json_object_set_new(document, "notes", document_notes(&analysis->symbols));
+    if (!analysis->omits_source)
+        json_object_set_new(document, "sources", sources_of(analysis, document));
 
     const char *gap = strstr(html_page, DATA_GAP);
     fwrite(html_page, 1, (size_t)(gap - html_page), out);
     char *data = storage_check(
-        json_dumps(document, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15)));
+        json_dumps(document, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(17)));
     /* Within a script, only a '<' can mean something to the HTML parser. */
     for (const char *letter = data; *letter; letter++) {
         if (*letter == '<')

@@ -1,5 +1,6 @@
 #include "command/analysis/profile.h"
 
+#include "command/analysis/history.h"
 #include "command/analysis/ledger.h"
 
 #include <stdlib.h>
@@ -16,6 +17,7 @@ void profile_clear(struct profile *profile)
         free(profile->marks[mark].events);
     FOR_EACH_VALUE (struct site_trend, site, &profile->site_trends)
         trend_clear(&site->trend);
+    history_destroy(profile->history);
     ledgers_clear(&profile->ledgers);
     dictionary_clear(&profile->site_trends);
     dictionary_clear(&profile->blind_spots);

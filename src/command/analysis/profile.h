@@ -57,6 +57,7 @@ struct tally {
     struct tally *next_of_memory, *next_of_context;
     struct traced_context *context;
     struct site_trend *site_trend;
+    const struct series *series; /* of its latest block, if the profile has a history */
 };
 
 /* One site's live bytes in one memory. */
@@ -127,6 +128,7 @@ struct profile {
     size_t name_count;
     struct dictionary memory_index, contexts, tallies, findings, site_trends, blind_spots, ledgers;
     struct marks marks[MARK_COUNT];
+    struct history *history; /* NULL unless a page is to be made */
 };
 
 void profile_clear(struct profile *profile);

@@ -266,7 +266,9 @@ json_t *site_tables_of(struct analysis *analysis, struct profile *profile)
         json_t *title =
             json_sprintf("At the peak of %s: %s after %s", memory->name,
                          bytes_text(memory->peak_bytes).text, text_time(memory->peak_time).text);
-        add_unless_empty(tables, table_of(analysis, profile, memory, AT_PEAK, title));
+        json_t *table = table_of(analysis, profile, memory, AT_PEAK, title);
+        json_object_set_new(table, "folded", json_true());
+        add_unless_empty(tables, table);
     }
     json_t *live = json_string(profile->state == TRACE_COMPLETE ? "Leaks: live at exit"
                                                                 : "Live where the trace stops");

@@ -1,4 +1,5 @@
 /* cupool report FILE... */
+#include "command/analysis/history.h"
 #include "command/analysis/html.h"
 #include "command/analysis/perfetto.h"
 #include "command/analysis/profile_reader.h"
@@ -31,7 +32,8 @@ static const char help[] =
     "  --from WHEN       also show what was allocated from then on, and is still live at\n"
     "  --to WHEN         this point; each is a time, such as 90s, or a mark, such as step:10\n"
     "  --stacks          show each whole call stack\n"
-    "  --html FILE       also write a page with charts and a flame graph\n"
+    "  --html FILE       also write a page with a chart, a flame graph and source lines\n"
+    "  --no-source       leave the source lines out of that page\n"
     "  --perfetto FILE   also write Chrome trace JSON, for Perfetto\n"
     "  --sysroot FOLDER  find the program's files under this root, such as a container's\n"
     "  -h, --help        print this\n";
@@ -68,6 +70,7 @@ static cupool_status parse(struct request *request, char **arguments)
         {"--to", .value = &request->to},
         {"--stacks", .present = &request->analysis.by_stack},
         {"--html", .value = &request->html, .path = request->paths[0]},
+        {"--no-source", .present = &request->analysis.omits_source},
         {"--perfetto", .value = &request->perfetto, .path = request->paths[1]},
         {"--sysroot", .value = sysroot, .path = request->paths[2]},
         {0},
@@ -108,8 +111,12 @@ static cupool_status read_trace(struct request *request, FILE *file, const char 
 {
     struct analysis *analysis = &request->analysis;
     struct profile profile;
+    size_t input_count = 0;
+    while (request->inputs[input_count])
+        input_count++;
+    struct history *history = request->html ? history_create(input_count) : NULL;
     cupool_status status =
-        profile_read(&profile, file, path, &analysis->symbols, &request->interval);
+        profile_read(&profile, file, path, &analysis->symbols, &request->interval, history);
     if (status == CUPOOL_OK) {
         APPEND(analysis->profiles, analysis->profile_count, profile);
         request->a_trace = path;

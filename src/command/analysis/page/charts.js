@@ -1,132 +1,212 @@
-// Live and reserved bytes over time: a chart for each kind, all zoomed together.
+// Charts of bytes over time. A point holds until the next one.
 
-const PALETTE = ["#2f6fed", "#e8833a", "#1fa187", "#c94f9b", "#8a63d2", "#b59a12", "#d94848", "#2aa3c7"];
+const MOST_STEPS = 800;
+const PALETTE = ["#4e84ee", "#f0933f", "#2fae92", "#d267ab", "#9373dc", "#c7ac2b", "#e06060", "#45b3d4"];
 
-// Where there are more lines than colours, those with the highest peaks are named and the rest are grey.
-const isCrowded = (lines) => lines.length > PALETTE.length;
-const namedOf = (lines) => (isCrowded(lines) ? 4 : lines.length);
-
-function datasetsOf(lines, several) {
-  return lines.flatMap(({process, memory}, i) => {
-    const points = (column) => {
-      const steps = [[0, 0, 0], ...memory.steps];
-      steps.push([process.duration, ...steps[steps.length - 1].slice(1)]);
-      return steps.map((step) => ({x: process.delay + step[0], y: step[column]}));
-    };
-    const alone = lines.length === 1;
-    const own = alone ? colour("--live") : i < namedOf(lines) ? PALETTE[i] : colour("--reserved");
-    const name = several ? `${process.label}, ${memory.name}` : memory.name;
-    const reserved = alone ? colour("--reserved") : own;
-    return [
-      {label: alone ? "live" : name, data: points(1), fill: alone, borderColor: own,
-       backgroundColor: `${own}40`},
-      {label: alone ? "reserved" : `${name}, reserved`, data: points(2), fill: alone,
-       borderColor: reserved, backgroundColor: `${reserved}22`, borderDash: [4, 3], borderWidth: 1},
-    ];
-  });
+// `column` is 1 for a step's live bytes, and 2 for its reserved ones.
+function pointsOf(steps, column, from, to, delay = 0) {
+  const before = steps.findLast(([time]) => time <= from)?.[column] ?? 0;
+  const within = steps.filter(([time]) => time > from && time <= to).map((step) => ({x: delay + step[0], y: step[column]}));
+  return [{x: delay + from, y: before}, ...within, {x: delay + to, y: within.at(-1)?.y ?? before}];
 }
 
-// Chart.js would give the nearest point. A step holds until the next one.
-Chart.Interaction.modes.level = (chart, event) => {
-  const time = chart.scales.x.getValueForPixel(event.x);
-  chart.pointedTime = time;
-  return chart.getSortedVisibleDatasetMetas().slice(0, 16).flatMap((meta) => {
-    const data = chart.data.datasets[meta.index].data;
-    const index = data.findLastIndex((point) => point.x <= time);
-    return index < 0 ? [] : [{element: meta.data[index], datasetIndex: meta.index, index}];
-  });
-};
-Chart.Tooltip.positioners.pointer = (items, position) => position;
+const levelAt = (points, time) => points.findLast((point) => point.x <= time);
 
-function drawChart(canvas, lines, several, end) {
-  const most = highest(lines.map(({memory}) => Math.max(memory.peak, memory.peakReserved, 4)), (x) => x);
-  const stepSize = 2 ** Math.ceil(Math.log2(most / 5));
-  const grid = {color: colour("--line"), drawBorder: false, tickColor: "transparent"};
-  const tick = (time) => (end < 1 ? `${+(time * 1000).toPrecision(9)} ms` : `${+time.toPrecision(9)} s`);
-  return new Chart(canvas, {
-    type: "line",
-    data: {datasets: datasetsOf(lines, several)},
-    options: {
-      animation: false, parsing: false, maintainAspectRatio: false,
-      interaction: {mode: "level"},
-      elements: {point: {radius: 0, hoverRadius: 0}, line: {stepped: true, borderWidth: 1.25}},
-      scales: {
-        x: {type: "linear", min: 0, max: end, grid: {...grid, display: false},
-            ticks: {callback: tick, maxTicksLimit: 8, maxRotation: 0, includeBounds: false}},
-        y: {min: 0, max: stepSize * Math.ceil(most / stepSize), grid,
-            ticks: {stepSize, callback: (value) => bytes(value).replace(".0", "")}},
-      },
-      plugins: {
-        legend: {align: "end", labels: {boxWidth: 10, boxHeight: 10,
-                 filter: (item) => lines.length === 1 ||
-                   (item.datasetIndex % 2 === 0 && item.datasetIndex < 2 * namedOf(lines))},
-                 onClick(event, {datasetIndex, hidden}, {chart}) {
-                   chart.setDatasetVisibility(datasetIndex, hidden);
-                   if (lines.length > 1) chart.setDatasetVisibility(datasetIndex + 1, hidden);
-                   chart.update();
-                 }},
-        tooltip: {position: "pointer", callbacks: {
-          title: ([item]) => item && duration(item.chart.pointedTime),
-          label: (item) => ` ${item.dataset.label}: ${bytes(item.raw.y)}`,
-        }},
-      },
-    },
-  });
-}
-
-function zoomByDragging(plot, chart, zoom) {
-  const selection = make("div", {className: "selection"});
-  const position = (event) => event.clientX - plot.getBoundingClientRect().left;
-  let from = null;
-  plot.onmousedown = (event) => (from = position(event));
-  plot.onmousemove = (event) => {
-    if (from === null) return;
-    selection.style.left = `${Math.min(from, position(event))}px`;
-    selection.style.width = `${Math.abs(from - position(event))}px`;
-    plot.append(selection);
-  };
-  plot.onmouseup = plot.onmouseleave = (event) => {
-    if (from !== null && Math.abs(from - position(event)) > 4)
-      zoom(...[from, position(event)].sort((a, b) => a - b).map((x) => chart.scales.x.getValueForPixel(x)));
-    from = null;
-    selection.remove();
-  };
-  plot.ondblclick = () => zoom(0, Infinity);
-}
-
-function showCharts(parent, processes) {
-  Chart.defaults.color = colour("--soft");
-  Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
-  const end = Math.max(1e-6, ...processes.map((process) => process.delay + process.duration));
-  const all = processes.flatMap((process) => process.memories.map((memory) => ({process, memory})));
-  const kinds = [...new Set(all.map(({memory}) => memory.kind))]
-    .map((kind) => all.filter(({memory}) => memory.kind === kind))
-    .map((lines) => (isCrowded(lines) ? lines.sort((a, b) => b.memory.peak - a.memory.peak) : lines));
-  if (kinds.length === 0) return;
-
-  const charts = [];
-  function zoom(from, to) {
-    for (const chart of charts) {
-      Object.assign(chart.options.scales.x, {min: Math.max(from, 0), max: Math.min(to, end)});
-      chart.update();
+// Lines for the marks, with as many names as fit, and a dot at the peak.
+const annotations = {
+  id: "annotations",
+  afterDatasetsDraw({ctx, chartArea: {top, bottom, right}, scales: {x, y}, marks = [], peak}) {
+    ctx.save();
+    Object.assign(ctx, {font: `11px ${Chart.defaults.font.family}`, textAlign: "left", textBaseline: "bottom"});
+    const [ink, faint] = [colour("--soft"), colour("--mark")];
+    const areFew = marks.length * 12 < x.width;
+    let freeFrom = 0;
+    for (const {time, mark} of marks) {
+      const at = Math.round(x.getPixelForValue(time));
+      const text = mark.length > 24 ? `\u2026${mark.slice(-23)}` : mark;
+      const end = at + 3 + ctx.measureText(text).width;
+      const isNamed = at >= freeFrom && end <= right;
+      ctx.fillStyle = faint;
+      if (areFew || isNamed) ctx.fillRect(at, top, 1, bottom - top);
+      ctx.fillStyle = ink;
+      ctx.fillRect(at, top - (isNamed ? 15 : 4), 1, isNamed ? 15 : 4);
+      if (!isNamed) continue;
+      ctx.fillText(text, at + 3, top - 5);
+      freeFrom = end + 14;
     }
+    if (peak) {
+      Object.assign(ctx, {fillStyle: colour("--ink"), strokeStyle: colour("--card"), lineWidth: 1.5});
+      ctx.beginPath();
+      ctx.arc(x.getPixelForValue(peak.time), y.getPixelForValue(peak.bytes), 4.5, 0, 2 * Math.PI);
+      ctx.fill();
+      ctx.stroke();
+    }
+    ctx.restore();
+  },
+};
+
+class Plot {
+  // `element` must be in the page before the first draw. A bare plot has no axes.
+  constructor(className, label, isBare = false) {
+    this.element = make("div", {className: `plot ${className}`}, make("canvas", {role: "img", ariaLabel: label}));
+    this.isBare = isBare;
   }
-  // The kind with the most memory gets the whole width.
-  const main = highest(kinds, (lines) => highest(lines, (line) => line.memory.peak).memory.peak);
-  const [first, rest] = [make("div"), make("div", {className: "charts"})];
-  parent.append(first, rest);
-  const plots = kinds.map((lines) => {
-    const {name, kind} = lines[0].memory;
-    const plot = make("div", {className: "plot"}, make("canvas", {role: "img", ariaLabel: `${kind} memory over time`}));
-    const hint = `${lines.length > 1 ? "Solid is live, and dashed is reserved. " : ""}Drag to zoom; double-click to go back.`;
-    const named = isCrowded(lines) ? ` (the ${namedOf(lines)} highest of ${lines.length} are named)` : "";
-    const title = `Over time: ${lines.length > 1 ? kind : name}${named}`;
-    (lines === main ? first : rest).append(card("", heading(title, lines === main && soft(hint)), plot));
-    if (lines !== main) plot.style.height = "160px";
-    return plot;
+
+  // The first dataset is drawn on top.
+  draw(datasets, from, to, {marks, peak} = {}) {
+    Chart.defaults.color = colour("--soft");
+    Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
+    const top = Math.max(4, most(datasets, ({data}) => most(data, (point) => point.y)));
+    const stepSize = 2 ** Math.ceil(Math.log2(top / 7));
+    const yTicks = Array.from({length: 1 + Math.floor((top * 1.04) / stepSize)}, (_, i) => i * stepSize);
+    const grid = {color: colour("--line"), drawBorder: false, tickColor: "transparent"};
+    const time = (value) => (to < 1e9 ? exactTime(value) : `${+(value / 1e9).toFixed(9)} s`);
+    const display = !this.isBare;
+    const options = {
+      animation: false, parsing: false, maintainAspectRatio: false, events: [],
+      layout: {autoPadding: false, padding: display ? {top: 20, right: 6} : {top: 3}},
+      elements: {point: {radius: 0}, line: {stepped: true, borderWidth: 1.25}},
+      plugins: {legend: {display: false}, tooltip: {enabled: false}},
+      scales: {
+        x: {type: "linear", display, min: from, max: Math.max(to, from + 1), grid: {...grid, display: false},
+            ticks: {callback: time, maxTicksLimit: 9, maxRotation: 0, includeBounds: false}},
+        y: {display, min: 0, max: top * 1.04, grid, afterFit: (axis) => display && (axis.width = 68),
+            afterBuildTicks: (axis) => (axis.ticks = yTicks.map((value) => ({value}))),
+            ticks: {callback: (value) => bytes(value).replace(".0", "")}},
+      },
+    };
+    this.chart ??= new Chart(this.element.firstChild, {type: "line", options, plugins: [annotations]});
+    Object.assign(this.chart, {options, marks, peak, data: {datasets}}).update();
+  }
+
+  timeAt(event) {
+    const {x} = this.chart.scales;
+    return Math.min(Math.max(x.getValueForPixel(event.clientX - this.element.getBoundingClientRect().left), x.min), x.max);
+  }
+
+  timePerPixel() {
+    const {x} = this.chart.scales;
+    return (x.max - x.min) / x.width;
+  }
+
+  // Lays an element over the time between two points.
+  cover(element, from, to) {
+    const [left, right] = [from, to].map((time) => this.chart.scales.x.getPixelForValue(time));
+    const percent = (pixels) => `${(100 * pixels) / this.chart.width}%`;
+    Object.assign(element.style, {left: percent(Math.min(left, right)), width: percent(Math.abs(right - left))});
+    this.element.append(element);
+  }
+
+  // `describe` gives the tip for a time. `snap` gives the times that a drag between two would select.
+  listen({describe, snap, drag, click, reset}) {
+    const {element} = this;
+    const selection = make("div", {className: "selection"});
+    let start = null;
+    const span = (event) => [this.timeAt(start), this.timeAt(event)].sort((a, b) => a - b);
+    const hasMoved = (event) => start && Math.abs(event.clientX - start.clientX) > 4;
+    element.onpointerdown = (event) => {
+      if (event.button !== 0 || !drag) return;
+      start = event;
+      element.setPointerCapture(event.pointerId);
+    };
+    element.onpointermove = (event) => {
+      if (hasMoved(event)) this.cover(selection, ...snap(...span(event)));
+      if (describe) showTip(event, describe(this.timeAt(event)));
+    };
+    element.onpointercancel = () => ((start = null), selection.remove());
+    element.onpointerup = (event) => {
+      if (hasMoved(event)) drag(...span(event));
+      else if (start) click?.(this.timeAt(event));
+      element.onpointercancel();
+      hideTip();
+    };
+    element.onpointerleave = hideTip;
+    element.ondblclick = reset;
+  }
+}
+
+function tipRows(time, datasets, note) {
+  const rows = datasets.map((set) => [set, levelAt(set.data, time)]).filter(([, point]) => (point?.own ?? point?.y) > 0);
+  return [make("b", {}, duration(time), note && ` \u00b7 ${note}`),
+    rows.map(([set, point]) => make("p", {className: "level"}, swatch(set.borderColor ?? set.backgroundColor),
+      make("span", {}, set.label), bytes(point.own ?? point.y)))];
+}
+
+// The sites that get a colour: those that grow, and then those that hold most in the range. The
+// steadiest comes first, since it makes the flattest base.
+function topSites(history, chosen, from, to, growing) {
+  const indexes = new Map();
+  const groups = Int32Array.from(history.series, ({site}, i) => {
+    if (!chosen[i] || site === SMALL_SITES) return -1;
+    if (!indexes.has(site)) indexes.set(site, indexes.size);
+    return indexes.get(site);
   });
-  plots.forEach((plot, i) => {
-    charts.push(drawChart(plot.firstChild, kinds[i], processes.length > 1, end));
-    zoomByDragging(plot, charts[i], zoom);
+  const [tops, sums] = [new Float64Array(indexes.size), new Float64Array(indexes.size)];
+  history.walk(groups, indexes.size, from, to, (time, levels) => {
+    for (let i = 0; i < levels.length; i++) {
+      tops[i] = Math.max(tops[i], levels[i]);
+      sums[i] += levels[i];
+    }
   });
+  const visible = most(tops, (top) => top) / 300;
+  return [...indexes]
+    .map(([site, i]) => ({site, top: tops[i], steadiness: sums[i] / tops[i], grows: growing.includes(site.location)}))
+    .filter(({top, grows}) => top > (grows ? 0 : visible))
+    .sort((a, b) => b.grows - a.grows || b.top - a.top).slice(0, PALETTE.length)
+    .sort((a, b) => b.grows - a.grows || b.steadiness - a.steadiness).map(({site}) => site);
+}
+
+// Steps narrower than a pixel would fade out, so the highest stands for all those within `span`.
+function widenSteps(steps, span) {
+  const wide = [];
+  for (let first = 0, end = 0; first < steps.length; first = end) {
+    const until = steps[first].x + span;
+    while (end === first || steps[end]?.x < until) end++;
+    wide.push({...highest(steps.slice(first, end), (step) => step.total), x: steps[first].x});
+    if (end - first > 1 && !(steps[end]?.x < until + span)) wide.push({...steps[end - 1], x: until});
+  }
+  return wide;
+}
+
+// Gives each site a colour, and lets it keep the one that it had.
+function recolour(sites, old) {
+  const free = PALETTE.filter((each) => !sites.some((site) => old.get(site) === each));
+  return new Map(sites.map((site) => [site, old.get(site) ?? free.shift()]));
+}
+
+// From the bottom up. Each area reaches down to zero, behind those before it.
+function stackedAreas(history, chosen, from, to, colours) {
+  const sites = [...colours.keys()];
+  const partial = new Set(history.series.filter((series, i) => chosen[i] && series.isPartial).map(({site}) => site));
+  const groups = Int32Array.from(history.series, ({site}, i) =>
+    !chosen[i] ? -1 : colours.has(site) ? sites.indexOf(site) : sites.length);
+  const areas = [...sites, null].map((site) => ({
+    site, label: site ? `${siteName(site)}${partial.has(site) ? " (at least)" : ""}` : "other sites", data: [],
+    backgroundColor: colours.get(site) ?? colour("--rest"), fill: "origin", borderWidth: 0}));
+  const steps = [];
+  history.walk(groups, areas.length, from, to, (x, levels) =>
+    steps.push({x, levels: [...levels], total: sum(levels, (level) => level)}));
+  for (const {x, levels} of widenSteps(steps, (to.time - from.time) / MOST_STEPS)) {
+    let y = 0;
+    areas.forEach(({data}, i) => data.push({x: Math.min(x, to.time), y: (y += levels[i]), own: levels[i]}));
+  }
+  const shown = areas.filter(({data}) => data.some(({own}) => own > 0));
+  for (const {data} of shown) data.push({...data.at(-1), x: to.time});
+  return shown;
+}
+
+// The live bytes of one kind of memory in all the processes, on one clock.
+function drawProcesses(plot, legend, processes, kind) {
+  const NAMED = PALETTE.length;
+  const lines = processes.flatMap((process) =>
+    process.memories.filter((memory) => memory.kind === kind).map((memory) => ({process, memory})));
+  if (lines.length > NAMED) lines.sort((a, b) => b.memory.peak - a.memory.peak);
+  const datasets = lines.map(({process, memory}, i) => ({
+    label: `${process.label}, ${memory.name}`, borderColor: PALETTE[i] ?? colour("--rest"),
+    data: pointsOf(memory.steps, 1, 0, process.duration, process.delay)}));
+  const named = datasets.slice(0, NAMED);
+  plot.draw(datasets, 0, most(processes, (process) => process.delay + process.duration));
+  plot.listen({describe: (time) => tipRows(time, named.filter(({data}) => time <= data.at(-1).x))});
+  fill(legend, named.map((set) => make("span", {}, swatch(set.borderColor), set.label)),
+    lines.length > NAMED && make("span", {}, swatch(colour("--rest")), `${count(lines.length - NAMED)} with lower peaks`));
 }

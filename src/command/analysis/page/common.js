@@ -1,38 +1,68 @@
 // Strings become text nodes, so no name from a trace is ever parsed as HTML.
 function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  for (const child of children.flat()) if (child) element.append(child);
+  return fill(Object.assign(document.createElement(tag), properties), ...children);
+}
+
+function fill(element, ...children) {
+  element.replaceChildren();
+  for (const child of children.flat(2)) if (child) element.append(child);
   return element;
 }
 
-const soft = (text) => make("p", {className: "soft"}, text);
+const soft = (...texts) => make("p", {className: "soft"}, ...texts);
 const card = (className, ...children) => make("section", {className: `card ${className}`}, ...children);
 const heading = (title, aside) => make("div", {className: "top"}, make("h2", {}, title), aside);
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(name).trim();
-const sum = (items, key) => items.reduce((total, item) => total + item[key], 0);
+const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
+const most = (items, of) => items.reduce((best, item) => Math.max(best, of(item)), 0);
 const highest = (items, of) => items.reduce((best, item) => (of(item) > of(best) ? item : best));
 
-const count = (number) => number.toLocaleString("en");
+const COUNTS = new Intl.NumberFormat("en");
+const count = (number) => COUNTS.format(number);
 const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-const share = (part, whole) => `${(Math.floor((1000 * part) / whole) / 10).toFixed(1)}%`;
+const share = (part, whole) => `${(Math.floor((1000 * part) / (whole || 1)) / 10).toFixed(1)}%`;
 
 function bytes(number) {
   if (number < 1024) return `${Math.round(number)} B`;
-  const power = Math.floor(Math.log2(number) / 10);
-  return `${(number / 1024 ** power).toFixed(1)} ${"KMGTPE"[power - 1]}iB`;
+  let power = 1;
+  while (number >= 1024 ** (power + 1)) power++;
+  return `${(Math.round((10 * number) / 1024 ** power) / 10).toFixed(1)} ${"KMGTPE"[power - 1]}iB`;
 }
 
-function duration(seconds) {
-  return seconds < 1 ? `${(seconds * 1000).toFixed(1)} ms` : `${seconds.toFixed(2)} s`;
+// Times are in nanoseconds.
+const duration = (time) => (time < 1e9 ? `${(time / 1e6).toFixed(1)} ms` : `${(time / 1e9).toFixed(2)} s`);
+const exactTime = (time) => (time < 1e9 ? `${+(time / 1e6).toFixed(6)} ms` : `${+(time / 1e9).toFixed(9)} s`);
+
+// Whether a frame or a site has each word of a search. A search is a list of words in lower case.
+// Line 3 is not found in line 37.
+function matches(place, words) {
+  const text = `${place.function ?? ""} ${place.location} ${place.via ?? ""} `.toLowerCase();
+  return words.every((word) => text.includes(/:\d+$/.test(word) ? `${word} ` : word));
 }
 
-// A row of buttons, of which one is chosen. A single choice needs none.
-function choices(items, nameOf, first, choose) {
-  const buttons = items.map((item) => make("button", {onclick: () => press(item)}, nameOf(item)));
-  function press(item) {
-    buttons.forEach((button, i) => button.setAttribute("aria-pressed", items[i] === item));
-    choose(item);
+const swatch = (background) => make("i", {className: "swatch", style: `background: ${background}`});
+
+// Buttons, of which one is chosen; or a menu, if there are many.
+function choices(label, items, nameOf, chosen, choose) {
+  if (items.length > 6) {
+    const options = items.map((item) => make("option", {selected: item === chosen}, nameOf(item)));
+    return make("select", {ariaLabel: label, onchange: ({target}) => choose(items[target.selectedIndex])}, options);
   }
-  press(first);
-  return items.length > 1 && make("div", {className: "choices"}, buttons);
+  const buttons = items.map((item) => make("button", {ariaPressed: item === chosen, onclick() {
+    for (const button of buttons) button.ariaPressed = button === this;
+    choose(item);
+  }}, nameOf(item)));
+  return make("div", {className: "choices", role: "group", ariaLabel: label}, buttons);
+}
+
+const hideTip = () => (document.getElementById("tip").hidden = true);
+
+function showTip({clientX, clientY}, content) {
+  const tip = fill(document.getElementById("tip"), content);
+  Object.assign(tip.style, {left: 0, top: 0});
+  tip.hidden = false;
+  const fitsRight = clientX + 16 + tip.offsetWidth < document.documentElement.clientWidth;
+  const fitsBelow = clientY + 18 + tip.offsetHeight < innerHeight;
+  tip.style.left = `${Math.max(0, fitsRight ? clientX + 16 : clientX - tip.offsetWidth - 16)}px`;
+  tip.style.top = `${Math.max(0, fitsBelow ? clientY + 18 : clientY - tip.offsetHeight - 8)}px`;
 }

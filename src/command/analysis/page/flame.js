@@ -1,20 +1,10 @@
-// The call tree at a memory's peak, from the root down. A box is as wide as the bytes under it.
+// The call tree, from the root down. A box is as wide as the bytes or the allocations under it.
 
-const ROW_HEIGHT = 24;
+const ROW_HEIGHT = 22;
 const LETTER_WIDTH = 7.3;
+const MOST_BOXES = 1500;
 
-function treeOf(list) {
-  const boxes = list.map(([, name, location, role, size, blocks]) =>
-    ({name, location, role, size, blocks, children: []}));
-  list.forEach(([parent], i) => {
-    boxes[i].parent = boxes[parent];
-    boxes[parent]?.children.push(boxes[i]);
-  });
-  for (const box of boxes) box.children.sort((a, b) => b.size - a.size);
-  return boxes[0];
-}
-
-function colourOf({name, role}) {
+function boxColour({function: name, role}) {
   let hash = 0;
   for (const letter of name) hash = (hash * 31 + letter.codePointAt(0)) % 1009;
   const shade = hash / 1009;
@@ -25,12 +15,11 @@ function colourOf({name, role}) {
 }
 
 // A narrow box would show only the namespace, so that goes first.
-function labelOf(box, pixels) {
+function boxText(label, size, pixels) {
   const room = (pixels - 8) / LETTER_WIDTH;
   if (room < 3) return null;
-  const line = box.location.match(/[^/]*:\d+$/)?.[0];
-  const size = bytes(box.size);
-  const parts = box.name.split(/::(?![^<]*>)/);
+  const line = label.location.match(/[^/]*:\d+$/)?.[0];
+  const parts = label.function.split(/::(?![^<]*>)/);
   const fits = (...texts) => texts.join(" ").length <= room;
   const isVague = /^(apply|meta|impl|call|run|operator\(\))$/.test(parts.at(-1));
   while (parts.length > (isVague ? 2 : 1) && !fits(parts.join("::"), size)) parts.shift();
@@ -38,66 +27,101 @@ function labelOf(box, pixels) {
   let name = parts.join("::");
   // PyTorch's generated functions all begin alike.
   if (!fits(name)) name = name.replace(/^(THPVariable|structured|wrapper_[A-Z]+)_/, "");
-  const details = [line ? `${line} ${size}` : size, size].find((text) => fits(name, text));
+  const details = (line ? [`${line} ${size}`, line, size] : [size]).find((text) => fits(name, text));
   return [name, details && make("small", {}, ` ${details}`)];
 }
 
-function showTip(event, box, total) {
-  const tip = document.getElementById("tip");
-  tip.replaceChildren(
-    make("b", {}, box.name), make("p", {}, box.location),
-    make("p", {}, `${bytes(box.size)} in ${plural(box.blocks, "block")}, ${share(box.size, total)} of the peak`));
-  tip.hidden = false;
-  const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
-  const below = event.clientY + 18 + tip.offsetHeight < innerHeight;
-  tip.style.left = `${Math.max(0, Math.min(event.clientX + 12, room))}px`;
-  tip.style.top = `${below ? event.clientY + 18 : event.clientY - tip.offsetHeight - 8}px`;
-}
-
-function drawFlame(flame, root, focus) {
-  const hideTip = () => (document.getElementById("tip").hidden = true);
-  const pixels = document.querySelector("main").clientWidth - 38;
-  let rows = 0;
-  window.onresize = () => drawFlame(flame, root, focus);
-  function add(box, depth, left, width, className) {
-    const button = make("button", {
-      className, ariaLabel: box.name,
-      onclick: () => (hideTip(), drawFlame(flame, root, box)),
-      onmousemove: (event) => showTip(event, box, root.size),
-      onmouseleave: hideTip,
-    }, labelOf(box, width * pixels));
-    Object.assign(button.style, {top: `${depth * ROW_HEIGHT}px`, left: `${left * 100}%`,
-                                 width: `${width * 100}%`, background: colourOf(box)});
-    flame.append(button);
-    rows = Math.max(rows, depth + 1);
+class Flame {
+  constructor() {
+    this.graph = make("div", {className: "flame"});
+    this.source = make("div", {className: "picked"});
+    const roles = {program: "caller", site: "site", library: "library"};
+    this.key = make("div", {className: "legend soft"},
+      Object.entries(roles).map(([role, text]) => make("span", {}, swatch(boxColour({function: "", role})), text)),
+      make("span", {}, "Click a box to zoom in and see its source."));
+    this.focus = 0;
   }
-  function descend(box, depth, left) {
-    if (box.size / focus.size < 0.001) return;
-    add(box, depth, left, box.size / focus.size, "");
-    for (const child of box.children) {
-      descend(child, depth + 1, left);
-      left += child.size / focus.size;
+
+  // `totals` has the bytes and blocks of each series, and `unit` says which of them is the width.
+  show(history, chosen, totals, unit, rootName, words) {
+    const {parents} = history;
+    const sums = {bytes: new Float64Array(parents.length), blocks: new Float64Array(parents.length)};
+    this.hasSmallStacks = false;
+    history.series.forEach(({box, isSmall}, i) => {
+      if (!chosen[i]) return;
+      sums.bytes[box] += totals.bytes[i];
+      sums.blocks[box] += totals.blocks[i];
+      this.hasSmallStacks ||= Boolean(isSmall) && totals.blocks[i] > 0;
+    });
+    for (let box = parents.length - 1; box > 0; box--) {
+      sums.bytes[parents[box]] += sums.bytes[box];
+      sums.blocks[parents[box]] += sums.blocks[box];
+    }
+    Object.assign(this, {history, sums, unit, words, root: {function: rootName, location: "", role: "other"}});
+    this.draw(sums[unit][this.focus] > 0 ? this.focus : 0);
+  }
+
+  // The boxes under the focus that are wide enough, by their parents.
+  visibleChildren(pixels) {
+    const {parents} = this.history;
+    const widths = this.sums[this.unit];
+    for (let least = (2 * widths[this.focus]) / pixels; ; least *= 1.5) {
+      const children = new Map([[this.focus, []]]);
+      for (let box = this.focus + 1; box < parents.length && children.size <= MOST_BOXES; box++) {
+        if (widths[box] < least || !children.has(parents[box])) continue;
+        children.get(parents[box]).push(box);
+        children.set(box, []);
+      }
+      if (children.size <= MOST_BOXES) return children;
     }
   }
-  flame.replaceChildren();
-  const above = [];
-  for (let box = focus.parent; box; box = box.parent) above.unshift(box);
-  above.forEach((box, depth) => add(box, depth, 0, 1, "above"));
-  descend(focus, above.length, 0);
-  flame.style.height = `${rows * ROW_HEIGHT}px`;
-}
 
-function flameCard(process) {
-  const memories = process.memories.filter((memory) => memory.flame.length > 0);
-  if (memories.length === 0) return null;
-  const flame = make("div", {className: "flame"});
-  // Under an inner pool, the driver's memory is mostly one box.
-  const inner = memories.filter((memory) => memory.kind === "inner");
-  const first = highest(inner.length > 0 ? inner : memories, (memory) => memory.peak);
-  const buttons = choices(memories, (memory) => memory.name, first, (memory) => {
-    const root = treeOf(memory.flame);
-    drawFlame(flame, root, root);
-  });
-  return card("", heading("What held memory at the peak", buttons), flame,
-    soft("Callers are blue, allocation sites orange, and the libraries that they called green. Click to zoom."));
+  button(box, depth, left, width, pixels) {
+    const {sums, unit, words} = this;
+    const label = this.history.labels[box] ?? this.root;
+    const least = this.hasSmallStacks && box > 0 ? "\u2265 " : "";
+    const size = least + (unit === "bytes" ? bytes(sums.bytes[box]) : count(sums.blocks[box]));
+    const text = boxText(label, size, width * pixels);
+    const tip = () => [make("b", {}, label.function), make("p", {}, label.location), make("p", {},
+      `${least}${bytes(sums.bytes[box])} in ${plural(sums.blocks[box], "block")}, ${share(sums[unit][box], sums[unit][0])}`)];
+    const isFound = box > 0 && words.length > 0 && matches(label, words);
+    const button = make("button", {
+      className: isFound ? "found" : "", ariaLabel: label.function, tabIndex: text ? 0 : -1,
+      onclick: () => (hideTip(), this.draw(box).focus({preventScroll: true})),
+      onmousemove: (event) => showTip(event, tip()),
+      onmouseleave: hideTip,
+    }, text);
+    Object.assign(button.style, {top: `${depth * ROW_HEIGHT}px`, left: `${left * 100}%`, width: `${width * 100}%`,
+                                 background: isFound ? "" : boxColour(label)});
+    return button;
+  }
+
+  // Returns the button of the focus.
+  draw(focus) {
+    this.focus = focus;
+    const {parents, labels} = this.history;
+    const widths = this.sums[this.unit];
+    const pixels = Math.max(this.graph.clientWidth, 100);
+    const [buttons, above] = [[], []];
+    let rows = 0;
+    if (widths[focus] > 0) {
+      for (let box = parents[focus]; box >= 0; box = parents[box]) above.unshift(box);
+      above.forEach((box, depth) => buttons.push(this.button(box, depth, 0, 1, pixels)));
+      for (const button of buttons) button.classList.add("above");
+      const children = this.visibleChildren(pixels);
+      const descend = (box, depth, left) => {
+        buttons.push(this.button(box, depth, left, widths[box] / widths[focus], pixels));
+        rows = Math.max(rows, depth + 1);
+        for (const child of children.get(box).sort((a, b) => widths[b] - widths[a])) {
+          descend(child, depth + 1, left);
+          left += widths[child] / widths[focus];
+        }
+      };
+      descend(focus, above.length, 0);
+    }
+    fill(this.graph, buttons).style.height = `${rows * ROW_HEIGHT}px`;
+    this.key.hidden = rows === 0;
+    fill(this.source, focus > 0 && sourceOf(labels[focus].location));
+    return buttons[above.length];
+  }
 }

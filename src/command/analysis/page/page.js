@@ -1,80 +1,88 @@
-// Lays out the document that analysis/document.h describes.
+// Lays out the document that analysis/document.h describes, with what analysis/html.c adds.
 
-function frameParts({function: name, location}, shown = location) {
-  return [name && make("span", {className: "function"}, name), " ",
-          make("span", {className: "location", title: location}, shown)];
+const report = JSON.parse(document.getElementById("data").textContent);
+
+const aboutOf = (process) => [process.about, ...process.settings].join(" \u00b7 ");
+
+class Page {
+  constructor() {
+    const {about, verdict, processes, notes} = report;
+    this.several = processes.length > 1;
+    this.words = [];
+    for (const name of ["heading", "leading", "holder", "whole"]) this[name] = make("div", {className: name});
+    this.field = make("input", {type: "search", ariaLabel: "search", placeholder: "Search functions and files  ( / )",
+                                spellcheck: false, oninput: () => this.search(this.field.value)});
+    this.all = {plot: new Plot("all", "Live bytes of all processes"), legend: make("div", {className: "legend"}), title: make("h2")};
+    this.all.card = card("", this.all.title, this.all.plot.element, this.all.legend);
+
+    const growth = (process) => risesOf(process).length > 0;
+    const first = processes.find(growth) ?? processes.find((process) => process.memories.length > 0) ?? processes[0];
+    const warning = (...texts) => card("warning", texts.map((text) => make("p", {}, text)));
+    document.title = `cupool: ${processes[0].command}`;
+    fill(document.querySelector("main"),
+      make("nav", {}, make("p", {className: "brand"}, "cupool report"),
+        this.several && choices("process", processes, (process) => process.label, first, (process) => this.show(process)),
+        this.field),
+      make("h1", {}, processes[0].command),
+      soft(this.several ? about : aboutOf(processes[0])),
+      verdict && card("", make("p", {}, verdict)),
+      processes.map((process) => process.warning && warning(process.warning)),
+      [...new Set(processes.flatMap(({cautions}) => cautions))].map((text) => warning(text)),
+      processes.flatMap(({label, findings}) => findings.map((each) => findingCard(each, this.several ? `${label}: ` : ""))),
+      this.several && [this.all.card, this.heading], this.leading, this.holder, this.whole,
+      notes.length > 0 && warning(...notes));
+    this.show(first);
+
+    addEventListener("resize", () => this.explorer?.showView());
+    matchMedia("(prefers-color-scheme: dark)").onchange = () => (this.explorer?.update(), this.showAll());
+    addEventListener("keydown", (event) => {
+      if (event.key !== "/" || event.target.matches("input")) return;
+      event.preventDefault();
+      this.field.select();
+    });
+  }
+
+  show(process) {
+    this.process = process;
+    this.explorer?.destroy();
+    const searchFor = (text) => this.search((this.field.value = this.field.value === text ? "" : text));
+    this.explorer = process.memories.length > 0 ? new Explorer(process, this.words, () => this.showAll(), searchFor) : null;
+    fill(this.heading, make("h2", {className: "part"}, `${process.label}: ${process.command}`), soft(aboutOf(process)));
+    fill(this.holder, this.explorer?.element);
+    this.explorer?.update();
+    this.showTables();
+    this.showAll();
+  }
+
+  showAll() {
+    this.all.card.hidden = !this.explorer;
+    if (!this.several || !this.explorer) return;
+    const {kind} = this.explorer.memory;
+    fill(this.all.title, `Live in all processes: ${kind}`);
+    drawProcesses(this.all.plot, this.all.legend, report.processes, kind);
+  }
+
+  // The leading tables that blame a site come before the chart.
+  showTables() {
+    const {leading, tables} = this.process;
+    const showRise = (row) => this.explorer.showRise(row);
+    const blaming = leading.filter(hasSites);
+    const opened = blaming.find(({rows}) => rows[0].rise) ?? blaming[0];
+    fill(this.leading, blaming.map((table) => tableCard(table, this.words, {opensFirst: table === opened, showRise})));
+    fill(this.whole, make("h2", {className: "part"}, "The whole run"),
+      [report.summary, ...leading.filter((table) => !hasSites(table)), ...tables].map((table) => tableCard(table, this.words)));
+  }
+
+  // The tables above the chart change their height, and the chart is kept where it was.
+  search(text) {
+    const top = this.holder.getBoundingClientRect().top;
+    this.words = text.toLowerCase().split(/\s+/).filter(Boolean);
+    this.showTables();
+    if (!this.explorer) return;
+    this.explorer.words = this.words;
+    this.explorer.update();
+    if (scrollY > 0) scrollBy(0, this.holder.getBoundingClientRect().top - top);
+  }
 }
 
-function placeOf(place) {
-  const summary = make("summary", {}, frameParts(place, place.location.replace(/.*\//, "")), " ",
-    place.via && make("span", {className: "via"}, `via ${place.via}`));
-  const frames = place.stack.map((frame) =>
-    make("div", {className: frame.own ? "frame own" : "frame"}, frameParts(frame)));
-  return make("details", {}, summary, make("div", {className: "stack"}, frames));
-}
-
-function tableCard({title, columns, rows, names, foot}) {
-  const cells = (tag, texts) => texts.map((text, i) => make(tag, {className: i < names ? "name" : ""}, text));
-  const sites = rows.some((row) => row.location);
-  const head = make("tr", {}, cells("th", columns), sites && make("th", {className: "site"}, "site"));
-  const body = rows.map((row) => {
-    const site = sites && make("td", {className: "site"}, placeOf(row));
-    if (site) site.style.setProperty("--share", `${row.share * 100}%`);
-    return make("tr", {}, cells("td", row.cells), site);
-  });
-  const table = make("table", {className: sites ? "sites" : ""}, head, body);
-  return card("", heading(title), rows.length > 0 && make("div", {className: "scroll"}, table), foot && soft(foot));
-}
-
-function findingCard({title, places}, prefix) {
-  const rows = places.map((place) => make("tr", {},
-    make("td", {className: "name"}, place.label), make("td", {className: "site"}, placeOf(place))));
-  return card("finding", heading(prefix + title), make("table", {className: "sites"}, rows));
-}
-
-function figuresOf(processes) {
-  const all = processes.flatMap((process) => process.memories.map((memory) =>
-    ({...memory, name: processes.length > 1 ? `${process.label}, ${memory.name}` : memory.name})));
-  if (all.length === 0) return null;
-  const figure = (label, value, note) => card("", soft(label), make("b", {}, value), soft(note));
-  const top = highest(all, (memory) => memory.peak);
-  const pooled = all.filter((memory) => memory.pooled);
-  const [hits, calls] = [sum(pooled, "hits"), sum(pooled, "allocations")];
-  const complete = !processes.some((process) => process.warning);
-  return make("div", {className: "figures"},
-    figure("Peak live", bytes(top.peak), `${top.name}, after ${duration(top.peakTime)}`),
-    figure("Peak reserved", bytes(top.peakReserved), top.capacity ? `of ${bytes(top.capacity)}` : top.name),
-    figure("Allocations", count(sum(all, "allocations")), `${bytes(sum(all, "cumulative"))} in all`),
-    calls > 0 && figure("Hit rate", share(hits, calls), `${count(calls - hits)} went to the driver`),
-    figure(complete ? "Live at exit" : "Live at the end", bytes(sum(all, "live")),
-           `in ${plural(sum(all, "liveBlocks"), "block")}`));
-}
-
-function showPage({about: aboutAll, verdict, processes, summary, notes}) {
-  const main = document.querySelector("main");
-  const several = processes.length > 1;
-  const about = (process) => [process.about, ...process.settings].join(" \u00b7 ");
-  const append = (...children) => main.append(...children.flat().filter(Boolean));
-  document.title = `cupool: ${processes[0].command}`;
-  append(
-    make("p", {className: "brand"}, "cupool report"),
-    make("h1", {}, processes[0].command),
-    soft(several ? aboutAll : about(processes[0])),
-    verdict && card("", make("p", {}, verdict)),
-    processes.map(({warning}) => warning && card("warning", make("p", {}, warning))),
-    [...new Set(processes.flatMap(({cautions}) => cautions))].map((text) => card("warning", make("p", {}, text))),
-    processes.flatMap(({label, findings}) => findings.map((each) => findingCard(each, several ? `${label}: ` : ""))),
-    !several && processes[0].leading.map(tableCard),
-    figuresOf(processes));
-  showCharts(main, processes);
-
-  const own = make("div");
-  const buttons = choices(processes, (process) => process.label, processes[0], (process) =>
-    own.replaceChildren(make("div", {},
-      several && card("", heading(process.command), soft(about(process))),
-      several && process.leading.map(tableCard), flameCard(process), !several && tableCard(summary), process.tables.map(tableCard))));
-  append(several && tableCard(summary), buttons, own,
-    notes.length > 0 && card("warning", notes.map((note) => make("p", {}, note))));
-}
-
-showPage(JSON.parse(document.getElementById("data").textContent));
+const page = new Page();

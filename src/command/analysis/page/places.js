@@ -1,0 +1,62 @@
+// Sites and frames, with their source lines. `report` is the page's data.
+
+const LINES_AROUND = 5;
+
+const shortLocation = (location) => location.replace(/.*\//, "");
+const siteName = (site) => [site.function, shortLocation(site.location)].filter(Boolean).join(" ");
+
+function findSource(location) {
+  const [, path, line] = location.match(/^(.*):(\d+)$/s) ?? [];
+  const file = path && Object.hasOwn(report.sources ?? {}, path) ? report.sources[path] : null;
+  return {path, line: Number(line), file};
+}
+
+// The lines around a location, or why there are none. Null if it names no line.
+function sourceOf(location) {
+  const {path, line, file} = findSource(location);
+  if (!path || !report.sources) return null;
+  const none = (reason) => make("p", {className: "soft unread"}, `No source from ${path}: ${reason}.`);
+  if (file?.problem) return none(file.problem);
+  if (file && line > file.count) return none(`It has only ${plural(file.count, "line")}, so it is not the file that ran`);
+  if (!(line in (file?.lines ?? {}))) return none("The page has no room for more");
+  const lines = [];
+  for (let number = line - LINES_AROUND; number <= line + LINES_AROUND; number++)
+    if (number in file.lines)
+      lines.push(make("div", {className: number === line ? "here" : ""},
+        make("span", {}, `${number}`), make("code", {}, file.lines[number])));
+  return make("div", {className: "source"},
+    make("p", {}, location, file.changed && make("b", {}, " was written after the run began, so these may be other lines")),
+    make("div", {className: "lines"}, lines));
+}
+
+function frameParts(place, words, location = place.location) {
+  return make(words.length > 0 && matches(place, words) ? "mark" : "span", {},
+    place.function && make("span", {className: "function"}, place.function), " ",
+    make("span", {className: "location", title: place.location}, location));
+}
+
+// Its body is made when it is first opened.
+function disclosure(summary, makeBody, open = false) {
+  const details = make("details", {open}, make("summary", {}, summary));
+  const show = () => details.open && details.children.length === 1 && details.append(makeBody());
+  details.addEventListener("toggle", show);
+  show();
+  return details;
+}
+
+function frameOf(frame, words) {
+  const {line, file} = findSource(frame.location);
+  const parts = frameParts(frame, words);
+  return make("div", {className: frame.own ? "frame own" : "frame"},
+    file?.lines?.[line] === undefined ? parts : disclosure(parts, () => sourceOf(frame.location)));
+}
+
+// A site, which opens to its source and its stack.
+function placeOf(place, words, open) {
+  const {line, file} = findSource(place.location);
+  const summary = [place.colour && swatch(place.colour), frameParts(place, words, shortLocation(place.location)), " ",
+    place.via && make("span", {className: "via"}, `via ${place.via}`),
+    !file?.changed && file?.lines?.[line] && make("code", {className: "line"}, file.lines[line].trim())];
+  return disclosure(summary, () => make("div", {className: "opened"}, sourceOf(place.location),
+    make("div", {className: "stack"}, place.stack.map((frame) => frameOf(frame, words)))), open);
+}
