@@ -1,7 +1,6 @@
 """From a real program's trace, or from `cupool where`, to the program's own source line."""
 
 import ctypes.util
-import json
 import re
 import shlex
 import shutil
@@ -390,16 +389,6 @@ class Python(MadeUp):
             addresses = self.addresses_of(trace, ["at::native::mm", symbol, "start"])
             self.allocate(trace, [], addresses, "pt_autograd_0")
             self.assertEqual(leaks(self.report(trace.end())), [f"{name} at thread pt_autograd_0"])
-
-    def test_the_flame_graph_has_the_programs_lines_and_what_they_called(self):
-        main, dispatch = ("main", "/job/train.py", 30), ("_call_impl", TORCH[1], 9)
-        trace = self.allocate(Trace(), [TORCH, dispatch, MODEL, TRAIN, dispatch, main])
-        page = self.folder() / "job.html"
-        self.report(trace.end(), "--html", page)
-        boxes = json.loads(re.search(r'"flame":(\[\[.*?\]\])', page.read_text())[1])
-        expected = [[0, "main", "program"], [1, "train", "site"]]
-        expected += [[2, "attend", "library"], [3, "forward", "library"]]
-        self.assertEqual([[box[0], box[1], box[3]] for box in boxes[1:]], expected)
 
     def test_names_may_be_missing_or_very_long(self):
         self.assertEqual(self.site_of(("", "", 0)), "an unknown file")

@@ -62,8 +62,11 @@ class Trace:
         self.pools += 1
         return self.pools
 
-    def python_stack(self, function, file, line):
-        self.record(4, 0, 0, 1, self.name(function), self.name(file), line, 1)
+    def python_stack(self, function, file, line, callers=()):
+        """Each caller is such a function, file and line, from the innermost out."""
+        frames = [(function, file, line), *callers]
+        fields = [field for f, p, n in frames for field in (self.name(f), self.name(p), n, 1)]
+        self.record(4, 0, 0, len(frames), *fields)
         self.stacks += 1
         return self.stacks
 

@@ -7,8 +7,8 @@ struct analysis {
     struct symbols symbols;
     struct profile *profiles;
     size_t profile_count;
-    size_t top;    /* the most rows in a table of sites */
-    bool by_stack; /* a row for each stack, and not for each site */
+    size_t top;        /* the most rows in a table of sites */
+    bool by_stack;     /* a row for each stack, and not for each site */
     bool omits_source; /* from the page */
 };
 

@@ -1,6 +1,6 @@
 /* What each series allocated, freed and held over time, so that the page can show any range of it.
- * It is made in the profile's one pass, in bounded space. slices.h and series.h say what is given up
- * for that.
+ * It is made in the profile's one pass, in bounded space. slices.h and series.h say what is given
+ * up for that.
  *
  * The functions that take a profile add to its history, at the time of its latest event. */
 #pragma once

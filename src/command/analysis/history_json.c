@@ -97,8 +97,9 @@ static json_t *boxes_of(const struct series_table *table, json_t *labels)
         size_t index = index_of(&indexes, &label, sizeof label);
         put(&numbers, index);
         if (index == json_array_size(labels))
-            json_array_append_new(labels, json_pack("{ss ss ss}", "function", label.name, "location",
-                                                    label.location, "role", label.role));
+            json_array_append_new(labels,
+                                  json_pack("{ss ss ss}", "function", label.name, "location",
+                                            label.location, "role", label.role));
     }
     dictionary_clear(&indexes);
     return text_of(numbers);
@@ -136,9 +137,9 @@ json_t *history_json(const struct profile *profile)
         const struct time_slice *slice = &slices->items[i];
         json_array_append_new(starts, json_real((double)slice->start));
         if (slice->has_mark)
-            json_array_append_new(marks,
-                                  json_pack("[Isf]", (json_int_t)i, profile->names[slice->mark.name],
-                                            (double)slice->mark.number));
+            json_array_append_new(marks, json_pack("[Isf]", (json_int_t)i,
+                                                   profile->names[slice->mark.name],
+                                                   (double)slice->mark.number));
     }
     json_t *labels = json_array();
     json_t *sites = json_array();

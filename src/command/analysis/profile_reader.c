@@ -113,9 +113,11 @@ static int compare_memories(const void *left, const void *right)
 }
 
 cupool_status profile_read(struct profile *profile, FILE *file, const char *path,
-                           struct symbols *symbols, const struct interval *interval, struct history *history)
+                           struct symbols *symbols, const struct interval *interval,
+                           struct history *history)
 {
-    *profile = (struct profile){.file = text_printable(path, strlen(path)), .interval = *interval, .history = history};
+    *profile = (struct profile){
+        .file = text_printable(path, strlen(path)), .interval = *interval, .history = history};
     APPEND(profile->stacks, profile->stack_count, (struct stack){0});
     APPEND(profile->names, profile->name_count, "");
     stored_names_hide(&symbols->stored);

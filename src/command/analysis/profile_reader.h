@@ -7,4 +7,4 @@
  * `history` is NULL, or a new one, which the profile fills and owns. */
 cupool_status profile_read(struct profile *profile, FILE *file, const char *path,
                            struct symbols *symbols, const struct interval *interval,
- struct history *history);
+                           struct history *history);

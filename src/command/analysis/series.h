@@ -3,8 +3,8 @@
  *
  * A history's size goes with the number of its series, so that is bounded. The first paths get
  * theirs for nothing. A later stack must first hold a share of its memory's peak, and that share
- * rises as room runs out. Until then, its blocks are among the small stacks of its site or, if there
- * are too many sites too, among the small sites. */
+ * rises as room runs out. Until then, its blocks are among the small stacks of its site or, if
+ * there are too many sites too, among the small sites. */
 #pragma once
 
 #include "command/analysis/flame.h"

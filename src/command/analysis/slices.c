@@ -89,7 +89,8 @@ static void merge_peaks(struct time_slice *into, const struct time_slice *from)
     for (const struct slice_peak *peak = NULL; (peak = address_map_next(&from->peaks, peak));) {
         uint64_t memory = address_map_key(peak);
         bool wins = peak_is_beaten(into, from, memory);
-        struct slice_peak *kept = storage_check(address_map_add(&into->peaks, memory, sizeof *kept));
+        struct slice_peak *kept =
+            storage_check(address_map_add(&into->peaks, memory, sizeof *kept));
         uint64_t highest = larger(kept->highest, peak->highest);
         if (wins)
             *kept = *peak;

@@ -1,8 +1,9 @@
 /* The slices of time that a history is cut into, and how they merge to stay few.
  *
- * A slice begins at a multiple of the width, or at one of the program's marks. Time in which nothing
- * happened has none. A slice holds sums that tell exactly what each series did in it, and merging two
- * gives the sums that one longer slice would have had. So only the resolution is ever lost. */
+ * A slice begins at a multiple of the width, or at one of the program's marks. Time in which
+ * nothing happened has none. A slice holds sums that tell exactly what each series did in it, and
+ * merging two gives the sums that one longer slice would have had. So only the resolution is ever
+ * lost. */
 #pragma once
 
 #include "command/analysis/dictionary.h"

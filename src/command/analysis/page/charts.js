@@ -127,7 +127,7 @@ class Plot {
 
 function tipRows(time, datasets, note) {
   const rows = datasets.map((set) => [set, levelAt(set.data, time)]).filter(([, point]) => (point?.own ?? point?.y) > 0);
-  return [make("b", {}, duration(time), note && ` \u00b7 ${note}`),
+  return [make("b", {}, `highest near ${duration(time)}`, note && ` \u00b7 ${note}`),
     rows.map(([set, point]) => make("p", {className: "level"}, swatch(set.borderColor ?? set.backgroundColor),
       make("span", {}, set.label), bytes(point.own ?? point.y)))];
 }

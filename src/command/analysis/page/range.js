@@ -1,6 +1,7 @@
 // The selected range of a history, and the fields that show and set it.
 
-const TIME_UNITS = {"": 1e9, ms: 1e6, s: 1e9, sec: 1e9, m: 60e9, min: 60e9, h: 3600e9};
+const TIME_UNITS = [[/^(ms|msec|milliseconds?)$/, 1e6], [/^(|s|secs?|seconds?)$/, 1e9],
+                    [/^(m|mins?|minutes?)$/, 60e9], [/^(h|hr|hours?)$/, 3600e9]];
 
 const isBefore = (a, b) => a.slice < b.slice || (a.slice === b.slice && a.time < b.time);
 
@@ -66,7 +67,7 @@ class TimeRange {
     const {history} = this;
     const marks = history.marks.filter(({time}) => time >= since && time <= until);
     const steps = marks.filter(({name}) => name === marks[marks.length >> 1].name);
-    const areEnough = steps.length > 1 && steps.at(-1).time - steps[0].time > (until - since) / 2;
+    const areEnough = steps.length > 4 || (steps.length > 1 && steps.at(-1).time - steps[0].time > (until - since) / 2);
     const bounds = areEnough ? [steps[0], steps.at(-1)]
                              : [history.boundAt(since, Math.ceil), history.boundAt(until, Math.floor)];
     this.set(...(isBefore(...bounds) ? bounds : this.snap(since, until, 0)));
@@ -90,8 +91,8 @@ class TimeRange {
   parse(text, name) {
     const {history} = this;
     const [, number, unit] = text.toLowerCase().match(/^(\d+\.?\d*|\.\d+)\s*([a-z]*)$/) ?? [];
-    if (Object.hasOwn(TIME_UNITS, unit))
-      return history.boundAt(Math.round(number * TIME_UNITS[unit]), name === "from" ? Math.floor : Math.ceil);
+    const factor = number && TIME_UNITS.find(([names]) => names.test(unit))?.[1];
+    if (factor) return history.boundAt(Math.round(number * factor), name === "from" ? Math.floor : Math.ceil);
     const mark = history.marks.find((each) => each.mark === text || each.mark === `${text}:1`);
     if (mark) return mark;
     if (text === "" || text === (name === "from" ? "start" : "end")) return name === "from" ? history.start : history.end;
