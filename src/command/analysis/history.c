@@ -12,8 +12,8 @@ enum { PAGE_SUMS = 1000000, FEWEST_SUMS = 4000, PAGE_SERIES = 2048, FEWEST_SERIE
  * moved since. */
 struct activity {
     bool is_listed;
-    struct total allocated, freed; /* the latter only of blocks from this slice */
-    struct total net, rise;
+    struct total allocated, net, rise;
+    struct total stayed; /* the part of the net change that is in blocks from this slice */
     uint64_t peak_moves_seen;
 };
 
@@ -53,7 +53,7 @@ void history_finish(struct history *history)
         save_rise(activity, address_map_find(&slice->peaks, (uintptr_t)memory));
         slices_add_sum(slice, series, SUM_ALLOCATED, activity->allocated);
         slices_add_sum(slice, series, SUM_RISE, activity->rise);
-        slices_add_sum(slice, series, SUM_FREED, activity->freed);
+        slices_add_sum(slice, series, SUM_CHANGE, activity->stayed);
         *activity = (struct activity){0};
     }
     history->active_count = 0;
@@ -107,41 +107,41 @@ struct origin history_allocate(struct profile *profile, struct symbols *symbols,
     struct activity *activity = activity_of(history, series, peak);
     add(&activity->allocated, (struct total){size, 1});
     add(&activity->net, (struct total){size, 1});
+    add(&activity->stayed, (struct total){size, 1});
     if (live > peak->bytes)
         *peak = (struct slice_peak){live, profile->duration, peak->highest, peak->moves + 1, false};
     return (struct origin){series, last_slice(history)->serial};
 }
 
-static void take(struct history *history, struct origin origin, struct total amount,
-                 const struct slice_peak *peak)
+static void change(struct history *history, struct origin origin, struct total amount,
+                   const struct slice_peak *peak)
 {
     struct activity *activity = activity_of(history, origin.series, peak);
     struct time_slice *slice = last_slice(history);
-    add(&activity->net, total_negated(amount));
+    add(&activity->net, amount);
     if (origin.slice_serial == slice->serial)
-        add(&activity->freed, amount);
+        add(&activity->stayed, amount);
     else
         slices_add_sum(slice, origin.series,
-                       SUM_FREED + slices_age(&history->slices, origin.slice_serial), amount);
+                       SUM_CHANGE + slices_age(&history->slices, origin.slice_serial), amount);
 }
 
 void history_free(struct profile *profile, uint64_t size, struct origin origin)
 {
     const struct memory *memory = profile->history->series.items[origin.series]->memory;
-    take(profile->history, origin, (struct total){size, 1},
-         present_peak(profile, memory, memory->live.bytes));
+    change(profile->history, origin, (struct total){-size, -UINT64_C(1)},
+           present_peak(profile, memory, memory->live.bytes));
 }
 
-/* The pool's series gets the block as a negative free. So the block keeps its age, and is not
- * allocated twice. */
+/* The block keeps its age, and its allocation stays with the stack that grew the pool. */
 void history_lend(struct profile *profile, struct symbols *symbols, struct tally *lent,
                   uint64_t size, struct origin *origin)
 {
     struct history *history = profile->history;
     struct slice_peak *peak = present_peak(profile, lent->memory, lent->memory->live.bytes);
-    take(history, *origin, (struct total){size, 1}, peak);
+    change(history, *origin, (struct total){-size, -UINT64_C(1)}, peak);
     origin->series = series_of(&history->series, symbols, profile, lent)->number;
-    take(history, *origin, total_negated((struct total){size, 1}), peak);
+    change(history, *origin, (struct total){size, 1}, peak);
     if (lent->memory->live.bytes == peak->bytes) {
         peak->moves++;
         peak->is_claim = true;
@@ -156,7 +156,6 @@ void history_churn(struct profile *profile, struct symbols *symbols, struct tall
     struct activity *activity =
         activity_of(history, series_of(&history->series, symbols, profile, tally)->number, peak);
     add(&activity->allocated, amount);
-    add(&activity->freed, amount);
 }
 
 void history_highest(struct profile *profile, const struct memory *memory, uint64_t bytes)

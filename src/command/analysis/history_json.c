@@ -116,7 +116,8 @@ static json_t *series_list_of(const struct profile *profile, json_t *sites)
         json_int_t memory = 0;
         while (profile->memories[memory] != series->memory)
             memory++;
-        json_int_t index = site ? (json_int_t)index_of(&indexes, (void *)&site, sizeof site) : -1;
+        uintptr_t key = (uintptr_t)site;
+        json_int_t index = site ? (json_int_t)index_of(&indexes, &key, sizeof key) : -1;
         if (site && (size_t)index == json_array_size(sites))
             json_array_append_new(sites, json_pack("{ss* ss ss*}", "function", site->function,
                                                    "location", site->location, "via", site->via));

@@ -115,12 +115,11 @@ static void merge_sums(struct merge *merge, const struct time_slice *from, size_
         uint32_t kind = (uint32_t)address_map_key(sum);
         const size_t *winner =
             address_map_find(&merge->winners, (uintptr_t)merge->series->items[series]->memory);
-        if (kind == SUM_RISE ? index == *winner : index < *winner)
-            slices_add_sum(&merge->merged, series, SUM_RISE,
-                           kind >= SUM_FREED ? total_negated(*sum) : *sum);
-        if (kind >= SUM_FREED)
-            kind = SUM_FREED + (uint32_t)(merge->new_index[index] -
-                                          merge->new_index[index - (kind - SUM_FREED)]);
+        if (kind == SUM_RISE ? index == *winner : kind >= SUM_CHANGE && index < *winner)
+            slices_add_sum(&merge->merged, series, SUM_RISE, *sum);
+        if (kind >= SUM_CHANGE)
+            kind = SUM_CHANGE + (uint32_t)(merge->new_index[index] -
+                                           merge->new_index[index - (kind - SUM_CHANGE)]);
         if (kind != SUM_RISE)
             slices_add_sum(&merge->merged, series, kind, *sum);
     }

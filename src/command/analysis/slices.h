@@ -11,9 +11,9 @@
 
 /* A sum is a total, which is negative as a two's complement. */
 enum sum_kind {
-    SUM_ALLOCATED,
-    SUM_RISE,  /* the change from the slice's start to the peak of the series' memory in it */
-    SUM_FREED, /* plus n: of the blocks that were allocated n slices earlier */
+    SUM_ALLOCATED, /* whether or not it was freed again */
+    SUM_RISE,      /* the change from the slice's start to the peak of the series' memory in it */
+    SUM_CHANGE,    /* plus n: the change in the live blocks that were allocated n slices earlier */
 };
 
 /* A memory's first highest level in a slice, which may be the one at its start. */
@@ -48,11 +48,6 @@ struct slices {
     unsigned name_stride_bits;
     bool lacks_marks;
 };
-
-static inline struct total total_negated(struct total total)
-{
-    return (struct total){-total.bytes, -total.count};
-}
 
 struct slices slices_create(size_t sum_limit);
 

@@ -124,8 +124,8 @@ class Explorer {
     const kept = history.lacksMarks ? `one of the ${count(history.marks.length)} marks that the page keeps` : "a mark";
     fill(this.resolution, soft(
       `Drag to select a range${history.marks.length > 0 ? ", or click between two marks" : ""}. `,
-      `Its ends snap to a multiple of ${exactTime(history.width)}${history.marks.length > 0 ? ` or to ${kept}` : ""}. `,
-      "The areas show the highest moment of each slice."));
+      `Its ends snap to a multiple of ${history.width < 1e6 ? `${history.width / 1e3} \u00b5s` : exactTime(history.width)}${history.marks.length > 0 ? ` or to ${kept}` : ""}. `,
+      "The chart shows each slice of time at its highest."));
   }
 
   showOverview() {
@@ -141,13 +141,20 @@ class Explorer {
     return this.measures[key][unit].reduce((total, amount, i) => (which[i] ? total + amount : total), 0);
   }
 
+  // Those have lost their callers, so a box of the flame graph or a search may miss them.
+  hasSmallStacks(key) {
+    return this.history.series.some(({isSmall}, i) => isSmall && this.all[i] && this.measures[key].blocks[i] > 0);
+  }
+
   showTabs() {
     const {moment} = this.measures;
-    const endName = this.range.to === this.history.end ? "the end" : this.range.nameOf(this.range.to);
+    const {to} = this.range;
+    const endName = to !== this.history.end ? this.range.nameOf(to) : this.process.warning ? "the trace's end" : "exit";
     VIEWS.forEach((view, i) => {
       const [size, blocks] = ["bytes", "blocks"].map((unit) => this.totalOf(view.key, unit, this.chosen));
       const whole = this.totalOf(view.key, view.unit, this.all);
-      const figure = view.unit === "bytes" ? bytes(size) : plural(blocks, "block");
+      const least = this.words.length > 0 && this.hasSmallStacks(view.key) ? "\u2265 " : "";
+      const figure = least + (view.unit === "bytes" ? bytes(size) : plural(blocks, "block"));
       const note = {peak: `${plural(blocks, "block")}, at ${duration(moment.time)}`,
                     kept: `${plural(blocks, "block")} from this range, still live at ${endName}`,
                     allocated: `${bytes(size)} in all`}[view.key];
@@ -167,7 +174,7 @@ class Explorer {
       moment.highest > moment.bytes && `Between two batches, live bytes reached ${bytes(moment.highest)}; the trace doesn't say what held them.`,
       view.key === "kept" && range.to === history.end && !process.warning &&
         "This range includes the job's exit, where Python and many programs free even what they leaked. To find a leak, end it earlier.",
-      this.flame.hasSmallStacks && "The trace has too many stacks to keep apart, so the small ones have no callers here. A figure with \u2265 may lack some of them.",
+      this.hasSmallStacks(view.key) && "The trace has too many stacks to keep apart, so the small ones have no callers here. A figure with \u2265 may lack some of them.",
     ].map((text) => text && soft(text)));
   }
 
@@ -194,7 +201,6 @@ class Explorer {
   showSites() {
     const {history, view: {key, unit}} = this;
     const rows = this.siteRows();
-    // A small stack has lost its callers, so a search can miss it.
     const mayLack = (row) => row.isPartial || (this.words.length > 0 && !matches(row.site, this.words) &&
       history.series.some((series, i) => series.isSmall && this.all[i] && series.site === row.site));
     const style = (view, extra = "") => ({className: `${view === this.view ? "sorted" : ""} ${extra}`});
@@ -223,7 +229,8 @@ class Explorer {
 
   showView() {
     const {key, unit} = this.view;
-    this.flame.show(this.history, this.chosen, this.measures[key], unit, this.memory.name, this.words);
+    this.flame.show(this.history, this.chosen, this.measures[key],
+      {unit, rootName: this.memory.name, words: this.words, hasSmallStacks: this.hasSmallStacks(key)});
     this.showTabs();
     this.showRemarks();
     this.showSites();

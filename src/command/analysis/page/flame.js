@@ -27,7 +27,7 @@ function boxText(label, size, pixels) {
   let name = parts.join("::");
   // PyTorch's generated functions all begin alike.
   if (!fits(name)) name = name.replace(/^(THPVariable|structured|wrapper_[A-Z]+)_/, "");
-  const details = (line ? [`${line} ${size}`, line, size] : [size]).find((text) => fits(name, text));
+  const details = (line ? [`${line} \u00b7 ${size}`, line, size] : [size]).find((text) => fits(name, text));
   return [name, details && make("small", {}, ` ${details}`)];
 }
 
@@ -43,21 +43,19 @@ class Flame {
   }
 
   // `totals` has the bytes and blocks of each series, and `unit` says which of them is the width.
-  show(history, chosen, totals, unit, rootName, words) {
+  show(history, chosen, totals, {unit, rootName, words, hasSmallStacks}) {
     const {parents} = history;
     const sums = {bytes: new Float64Array(parents.length), blocks: new Float64Array(parents.length)};
-    this.hasSmallStacks = false;
-    history.series.forEach(({box, isSmall}, i) => {
+    history.series.forEach(({box}, i) => {
       if (!chosen[i]) return;
       sums.bytes[box] += totals.bytes[i];
       sums.blocks[box] += totals.blocks[i];
-      this.hasSmallStacks ||= Boolean(isSmall) && totals.blocks[i] > 0;
     });
     for (let box = parents.length - 1; box > 0; box--) {
       sums.bytes[parents[box]] += sums.bytes[box];
       sums.blocks[parents[box]] += sums.blocks[box];
     }
-    Object.assign(this, {history, sums, unit, words, root: {function: rootName, location: "", role: "other"}});
+    Object.assign(this, {history, sums, unit, words, hasSmallStacks, root: {function: rootName, location: "", role: "other"}});
     this.draw(sums[unit][this.focus] > 0 ? this.focus : 0);
   }
 
@@ -79,8 +77,8 @@ class Flame {
   button(box, depth, left, width, pixels) {
     const {sums, unit, words} = this;
     const label = this.history.labels[box] ?? this.root;
-    const least = this.hasSmallStacks && box > 0 ? "\u2265 " : "";
-    const size = least + (unit === "bytes" ? bytes(sums.bytes[box]) : count(sums.blocks[box]));
+    const least = this.hasSmallStacks && (box > 0 || words.length > 0) ? "\u2265 " : "";
+    const size = least + (unit === "bytes" ? bytes(sums.bytes[box]) : `${count(sums.blocks[box])}\u00d7`);
     const text = boxText(label, size, width * pixels);
     const tip = () => [make("b", {}, label.function), make("p", {}, label.location), make("p", {},
       `${least}${bytes(sums.bytes[box])} in ${plural(sums.blocks[box], "block")}, ${share(sums[unit][box], sums[unit][0])}`)];

@@ -2,7 +2,7 @@
 // describes. A range lies between two bounds, each {time, slice, mark?}, where `slice` is the first
 // one after the bound. Only times at which the figures are exact become bounds.
 
-const [ALLOCATED, RISE, FREED] = [0, 1, 2];
+const [ALLOCATED, RISE, CHANGE] = [0, 1, 2];
 const SMALL_SITES = {location: "small sites"};
 
 function numberReader(text) {
@@ -77,12 +77,13 @@ class History {
     return {time: multiple, slice: slice < 0 ? this.starts.length : slice};
   }
 
-  // A mark is preferred if it is at most `pull` further away.
+  // A mark is preferred if it is at most `pull` further away, and so is a rounder time.
   boundNear(time, pull) {
     const distance = (bound) => Math.abs(bound.time - time) - (bound.mark ? pull : 0);
     if (time <= 0) return this.start;
     if (time >= this.end.time) return this.end;
-    return highest([this.boundAt(time, Math.round), this.end, ...this.marks], (bound) => -distance(bound));
+    const unit = this.width * 2 ** Math.max(0, Math.floor(Math.log2(pull / 2 / this.width)));
+    return highest([this.boundAt(Math.round(time / unit) * unit, Math.round), this.end, ...this.marks], (bound) => -distance(bound));
   }
 
   // The frames of a series, from the innermost out.
@@ -111,7 +112,7 @@ class History {
     const isOwn = Uint8Array.from(this.series, (each) => each.memory === memory);
     let best = {bytes: 0, time: from.time};
     for (let at = 0; at < firsts[from.slice]; at++)
-      if (isOwn[series[at]] && kinds[at] !== RISE) best.bytes += kinds[at] === ALLOCATED ? sizes[at] : -sizes[at];
+      if (isOwn[series[at]] && kinds[at] >= CHANGE) best.bytes += sizes[at];
     let between = 0;
     for (const peak of this.peaks) {
       if (peak.memory !== memory || peak.slice < from.slice || peak.slice >= to.slice) continue;
@@ -128,24 +129,18 @@ class History {
     const {series, kinds, blocks, sizes, firsts} = this.sums;
     const totals = () => ({bytes: new Float64Array(this.series.length), blocks: new Float64Array(this.series.length)});
     const [peak, kept, allocated] = [totals(), totals(), totals()];
-    const add = (total, at, sign) => {
-      total.bytes[series[at]] += sign * sizes[at];
-      total.blocks[series[at]] += sign * blocks[at];
+    const add = (total, at) => {
+      total.bytes[series[at]] += sizes[at];
+      total.blocks[series[at]] += blocks[at];
     };
     const moment = this.peakOf(memory, from, to);
     for (let slice = 0; slice < to.slice; slice++) {
       const isBeforePeak = slice < (moment.slice ?? from.slice);
       for (let at = firsts[slice]; at < firsts[slice + 1]; at++) {
         const kind = kinds[at];
-        if (kind === RISE) {
-          if (slice === moment.slice) add(peak, at, 1);
-          continue;
-        }
-        const sign = kind === ALLOCATED ? 1 : -1;
-        const birth = kind === ALLOCATED ? slice : slice - (kind - FREED);
-        if (isBeforePeak) add(peak, at, sign);
-        if (birth >= from.slice) add(kept, at, sign);
-        if (birth >= from.slice && kind === ALLOCATED) add(allocated, at, 1);
+        if (kind === RISE ? slice === moment.slice : kind >= CHANGE && isBeforePeak) add(peak, at);
+        if (kind >= CHANGE && slice - (kind - CHANGE) >= from.slice) add(kept, at);
+        if (kind === ALLOCATED && slice >= from.slice) add(allocated, at);
       }
     }
     return {moment, peak, kept, allocated};
@@ -165,7 +160,7 @@ class History {
         const group = groups[series[at]];
         if (group < 0) continue;
         if (kinds[at] === RISE) atPeak[group] += sizes[at];
-        else live[group] += kinds[at] === ALLOCATED ? sizes[at] : -sizes[at];
+        else if (kinds[at] >= CHANGE) live[group] += sizes[at];
       }
       if (slice < from.slice) continue;
       visit(this.starts[slice], atPeak);

@@ -57,6 +57,7 @@ function placeOf(place, words, open) {
   const summary = [place.colour && swatch(place.colour), frameParts(place, words, shortLocation(place.location)), " ",
     place.via && make("span", {className: "via"}, `via ${place.via}`),
     !file?.changed && file?.lines?.[line] && make("code", {className: "line"}, file.lines[line].trim())];
+  const stack = () => make("div", {className: "stack"}, place.stack.map((frame) => frameOf(frame, words)));
   return disclosure(summary, () => make("div", {className: "opened"}, sourceOf(place.location),
-    make("div", {className: "stack"}, place.stack.map((frame) => frameOf(frame, words)))), open);
+    file?.lines ? disclosure(make("span", {className: "soft"}, "Call stack"), stack) : stack()), open);
 }

@@ -18,7 +18,7 @@ function tableCard(table, words, {opensFirst, showRise} = {}) {
     rows[0]?.rise && make("th"));
   const body = rows.map((row, i) => make("tr", {}, cells("td", row.cells),
     sites && siteCell(row, words, opensFirst && i === 0 && Boolean(findSource(row.location).file?.lines)),
-    row.rise && make("td", {}, make("button", {className: "rise", onclick: () => showRise(row)}, "Select"))));
+    row.rise && make("td", {}, make("button", {className: "rise", onclick: () => showRise(row)}, "Show in the chart"))));
   const hidden = table.rows.length - rows.length;
   const content = make("div", {},
     rows.length > 0 && make("div", {className: "scroll"}, make("table", {className: sites ? "sites" : ""}, head, body)),
