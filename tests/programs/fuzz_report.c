@@ -53,8 +53,11 @@ int LLVMFuzzerTestOneInput(const unsigned char *input, size_t size)
     struct analysis analysis = {.top = 3, .by_stack = size % 2};
     APPEND(analysis.profiles, analysis.profile_count, (struct profile){0});
     struct interval interval = {.to = {.text = size % 3 ? NULL : "5ms", .number = 5 * MILLISECOND}};
-    if (profile_read(analysis.profiles, file, "mutant", &analysis.symbols, &interval,
-                     history_create(1)) == CUPOOL_OK) {
+    /* With so little room, even these short traces have their slices merged. */
+    struct history *history = history_create(1);
+    history->slices.sum_limit = size % 64;
+    if (profile_read(analysis.profiles, file, "mutant", &analysis.symbols, &interval, history) ==
+        CUPOOL_OK) {
         opened++;
         show(&analysis);
     } else {

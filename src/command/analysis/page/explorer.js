@@ -96,7 +96,8 @@ class Explorer {
       const top = most(data, (point) => point.y);
       return {label, data, top, isShown: this.lineChoices.get(label) ?? (areasTop === 0 || top <= 20 * areasTop), ...style};
     };
-    const needsLive = this.words.length > 0 || memory.steps.length > 4 * history.starts.length;
+    const needsLive = this.words.length > 0 || memory.steps.length > 4 * history.starts.length ||
+      to.time >= process.condensedFrom;
     return [
       charges && line("NVML", charges.steps, 2, {borderColor: colour("--nvml"), borderWidth: 1.75}),
       memory.reserves && line("reserved", memory.steps, 2, {borderColor: colour("--soft"), borderDash: [4, 3]}),
@@ -114,12 +115,13 @@ class Explorer {
     const areaButton = ({site, label, backgroundColor}) => make(site ? "button" : "span",
       site && {title: `Search for ${site.location}`, onclick: () => this.search(shortLocation(site.location))},
       swatch(backgroundColor), label);
-    const lineButton = ({label, isShown, borderColor, borderDash}, i) => make("button", {
+    const lineButton = ({label, top, isShown, borderColor, borderDash}, i) => make("button", {
       ariaPressed: isShown, title: "Show or hide this line", onclick: () => {
         this.lineChoices.set(label, !isShown);
         this.showChart();
         this.legend.children[this.areas.length + i].focus();
-      }}, make("i", {className: "stroke", style: `border-top: 2px ${borderDash ? "dashed" : "solid"} ${borderColor}`}), label);
+      }}, make("i", {className: "stroke", style: `border-top: 2px ${borderDash ? "dashed" : "solid"} ${borderColor}`}),
+      isShown ? label : `${label} (hidden, up to ${bytes(top)})`);
     fill(this.legend, this.areas.map(areaButton), this.lines.map(lineButton));
     const kept = history.lacksMarks ? `one of the ${count(history.marks.length)} marks that the page keeps` : "a mark";
     fill(this.resolution, soft(

@@ -38,7 +38,7 @@ class Flame {
     const roles = {program: "caller", site: "site", library: "library"};
     this.key = make("div", {className: "legend soft"},
       Object.entries(roles).map(([role, text]) => make("span", {}, swatch(boxColour({function: "", role})), text)),
-      make("span", {}, "Click a box to zoom in and see its source."));
+      make("span", {}, "Click a box to zoom in and see its source. The narrowest are left out."));
     this.focus = 0;
   }
 

@@ -15,8 +15,9 @@ class Page {
     this.all = {plot: new Plot("all", "Live bytes of all processes"), legend: make("div", {className: "legend"}), title: make("h2")};
     this.all.card = card("", this.all.title, this.all.plot.element, this.all.legend);
 
-    const growth = (process) => risesOf(process).length > 0;
-    const first = processes.find(growth) ?? processes.find((process) => process.memories.length > 0) ?? processes[0];
+    const first = processes.find((process) => risesOf(process).length > 0) ??
+      processes.find(({leading}) => leading.some(hasSites)) ??
+      processes.find(({memories}) => memories.length > 0) ?? processes[0];
     const warning = (...texts) => card("warning", texts.map((text) => make("p", {}, text)));
     document.title = `cupool: ${processes[0].command}`;
     fill(document.querySelector("main"),

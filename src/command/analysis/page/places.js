@@ -25,7 +25,7 @@ function sourceOf(location) {
       lines.push(make("div", {className: number === line ? "here" : ""},
         make("span", {}, `${number}`), make("code", {}, file.lines[number])));
   return make("div", {className: "source"},
-    make("p", {}, location, file.changed && make("b", {}, " was written after the run began, so these may be other lines")),
+    make("p", {}, location, file.changed && make("b", {}, " (written after the run began, so lines may have moved)")),
     make("div", {className: "lines"}, lines));
 }
 
