@@ -7,6 +7,7 @@ import tempfile
 
 import harness
 import page_model
+import test_sites
 import traces
 from browser import Browser
 from traces import BIAS, EXTERNAL, KIB, MIB, PINNED, Trace, everything, rows
@@ -457,6 +458,17 @@ class Sources(Case):
         self.assertEqual(self.show(path, 40), lines[34:])
         self.browser.click(".flame button[aria-label=f]")
         self.assertEqual(self.browser.texts(".picked .here code"), ["line_40_"])
+
+    def test_a_native_site_has_its_source_even_if_only_the_trace_has_its_names(self):
+        program = test_sites.Planted.build(self.folder() / "app", "-O2", "-g")
+        trace = self.folder() / "app.trace"
+        self.assertEqual(harness.run([program], env={"CUPOOL_TRACE": str(trace)}).status, 0)
+        self.assertEqual(traces.cupool("pack", trace).status, 0)
+        program.unlink()
+        self.open(trace)
+        self.browser.click(KEPT)
+        self.browser.click(".explorer .site summary")
+        self.assertRegex(self.text(".explorer .here code"), r"// leak\Z")
 
     def test_source_stays_text(self):
         lines = [b"\xef\xbb\xbf</script><img src=x>", b"a\tb", b"caf\xe9 \x1b", "模".encode() * 999]
