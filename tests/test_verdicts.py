@@ -234,7 +234,7 @@ class Quoting(Case):
         result = self.verdict("--runs=1", default={"out": "\x1b\0"}, status=1)
         mode = result["modes"]["default"]
         self.assertEqual(mode["difference"]["found"], r"\x1b\x00")
-        manual = (SOURCE / "docs/compare.md").read_text()
+        manual = (SOURCE / "docs/reference/compare.md").read_text()
         for key in (*result, *result["speedup"], *mode, *mode["difference"]):
             self.assertIn(f"`{key}`", manual)
 

@@ -1,4 +1,4 @@
-/* The keys are in docs/compare.md. Within a version they may be added, never changed. */
+/* The keys are in docs/reference/compare.md. Within a version they may be added, never changed. */
 #include "command/analysis/storage.h"
 #include "command/analysis/text.h"
 #include "command/compare/result.h"

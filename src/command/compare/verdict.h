@@ -1,5 +1,5 @@
 /* Decides what the evidence shows, and whether more runs are needed. It reads no file and no clock,
- * so it can be tested on made-up times. docs/compare.md states these rules for users. */
+ * so it can be tested on made-up times. docs/reference/compare.md states these rules for users. */
 #pragma once
 
 #include "command/compare/evidence.h"
