@@ -4,6 +4,7 @@
 run on glibc 2.28 too.
 """
 
+import json
 import os
 import platform
 import re
@@ -76,7 +77,8 @@ class Distribution(Outside):
         printed = self.call(cupool, "report", "loop.trace", "--html", "loop.html")
         self.assertRegex(printed, r"device 0 +3\.0 MiB +1 +main at \S*driver_loop\.c:\d+\n")
         self.assertIn("Chart.js", (self.home / "loop.html").read_text())
-        self.assertRegex(self.on_the_driver(cupool, "compare", "./driver_loop"), r"\b589\b")
+        result = json.loads(self.on_the_driver(cupool, "compare", "--json", "./driver_loop"))
+        self.assert_has(result["modes"]["default"], hits=589, output="same", exit_status=0)
 
     def check_module(self, environment):
         python = environment / "bin/python"
@@ -172,7 +174,10 @@ class FromSource(Distribution):
         self.venv = self.make_venv()
         hidden = []
         if nvcc := shutil.which("nvcc"):
-            hidden = ["--tmpfs", os.path.dirname(os.path.dirname(os.path.realpath(nvcc)))]
+            toolkit = os.path.dirname(os.path.dirname(os.path.realpath(nvcc)))
+            if toolkit == "/usr":
+                self.skipTest("the Toolkit has no folder of its own to hide")
+            hidden = ["--tmpfs", toolkit]
         return self.call(
             *("bwrap", "--dev-bind", "/", "/", *hidden),
             *(self.venv / "bin/pip", "install", "--no-cache-dir", *arguments),
@@ -225,7 +230,7 @@ class Conda(Distribution):
 
 class Tarball(Distribution):
     def test_it_works_with_the_oldest_glibc_and_nothing_else(self):
-        shutil.copy(DIST / f"cupool-{VERSION}-linux-{MACHINE}.tar.gz", self.home)
+        shutil.copy(SOURCE / f"build/tarball/cupool-{VERSION}-linux-{MACHINE}.tar.gz", self.home)
         self.shell(from_manual("tar -xf"))
         self.check_installation()
         self.check_preload()

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import sys
 import unittest
 from decimal import Decimal
 
@@ -105,7 +106,13 @@ threading.Thread(target=work).start()
         self.assertAlmostEqual(*times(both, "step"), NEXT_BASE + 999_999, delta=1)
 
 
-@unittest.skipUnless(importlib.util.find_spec("torch"), "needs PyTorch")
+def python_with_torch():
+    """This one, or the one that tests/recipes/install has fetched."""
+    fetched = harness.SOURCE / "build/launchers/bin/python"
+    return sys.executable if importlib.util.find_spec("torch") else fetched.exists() and fetched
+
+
+@unittest.skipUnless(python_with_torch(), "needs PyTorch")
 class PyTorch(Case):
     def test_the_manuals_marks_fall_inside_the_profilers_ranges(self):
         if harness.DRIVER == "gpu":
@@ -117,7 +124,8 @@ class PyTorch(Case):
         start += "import time\ndef train(): time.sleep(0.002); float((data * 2).sum())\n"
         job = package.code_blocks("perfetto.md", "python")[0]
         self.assertEqual(job.count('mark("step")'), 1)
-        self.record(start + job.replace('mark("step")', 'mark("step"); time.sleep(0.002)'))
+        job = job.replace('mark("step")', 'mark("step"); time.sleep(0.002)')
+        self.record(start + job, executable=python_with_torch())
 
         both = self.merge_as_the_manual_does()
         # A GPU's track has a copy of each range, in another category.

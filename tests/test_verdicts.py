@@ -71,7 +71,7 @@ class Times(Case):
     def test_a_cold_start_is_no_gain(self):
         result = self.verdict(bare=NO_HITS | {"wall": [20.3, 18.7]}, default=NO_HITS)
         self.assert_has(result, verdict="no_gain", reason="cheap_calls", warm_up_seconds=20.3)
-        self.assertIn("calls take 50.0 ms of this program's 18.70 s", result["sentence"])
+        self.assertIn("calls take 50.0 ms of 18.70 s", result["sentence"])
 
     def test_a_gain_that_the_counters_do_not_explain_is_not_claimed(self):
         result = self.verdict("--runs=5", bare=NO_HITS | {"wall": 20.3}, default=NO_HITS)
@@ -110,6 +110,11 @@ class Times(Case):
             self.assert_has(result, verdict="no_gain", reason="costly_calls")
             self.assertRegex(result["sentence"], rf"still take 1\.00 s of 1\.90 s, .*{words}")
 
+    def test_more_time_in_calls_than_on_the_clock_is_explained(self):
+        threads = BARE | {"calls": 8}
+        result = self.verdict("--runs=1", bare=threads, default=threads)
+        self.assertIn("8.00 s, summed over threads, in a run of 1.90 s", result["sentence"])
+
     def test_memory_that_cupool_does_not_pool_is_not_tried_in_fast_mode(self):
         same = NO_HITS | {"pool": POOL | {"kind": "vmm"}}
         self.assert_has(self.verdict(bare=same, default=same), reason="nothing_poolable")
@@ -144,6 +149,17 @@ class FastMode(Case):
             self.assertRegex(run.out, r"Don't use fast mode.*\n\n1\.9× faster with the same")
             self.assertNotIn("--mode", run.out)
 
+    def test_a_wrong_output_of_its_own_does_not_end_the_rounds(self):
+        script = {
+            "default": {"wall": [1, 2, 1.2] * 4},
+            "fast": {"wall": 0.3, "calls": 0, "out": ""},
+        }
+        self.assertGreater(self.verdict(**script)["rounds"], 3)
+
+    def test_a_gain_that_its_counters_do_not_explain_is_no_lack_of_one(self):
+        result = self.verdict("--runs=3", default=BARE, fast=POOLED | {"calls": 0.9})
+        self.assert_has(result, verdict="unclear", reason="unexplained", mode="fast")
+
     def test_it_is_not_recommended_where_default_mode_differs(self):
         default = {"out": ["sum 42\n", "sum 42\n", "sum 0\n"]}
         result = self.verdict(default=default, fast=FASTER | {"out": "sum 42\n"}, status=1)
@@ -170,7 +186,7 @@ class Outputs(Case):
         run = self.run_compare(
             bare={"out": list(self.TIMED) * 2}, default={"out": "sum=42,time=0.9871 s\n"}
         )
-        self.assertIn("The bare runs differ among themselves in 1 of 1 line, first at", run.out)
+        self.assertIn("The bare runs differ among themselves in 1 of 1 line:", run.out)
         self.assertIn(
             "same output, but for numbers that vary without cupool too.\nIf those", run.out
         )
@@ -206,8 +222,34 @@ class Outputs(Case):
 
     def test_a_warm_up_may_say_more_if_later_runs_agree(self):
         bare = {"out": ["compiling\nsum 42\n", "sum 42\n"]}
-        self.assert_has(self.verdict(bare=bare), verdict="faster", warm_up_compared=False)
+        self.assert_has(self.verdict(bare=bare), verdict="faster")
         self.assert_has(self.verdict("--runs=1", bare=bare, status=1), verdict="unclear")
+
+    def test_a_number_that_only_the_warm_up_changes_excuses_nothing(self):
+        script = {"bare": {"out": ["errors 7\n", "errors 1\n"]}, "default": {"out": "errors 9\n"}}
+        self.assert_has(self.verdict(status=1, **script), verdict="different")
+
+    def test_the_letters_beside_a_number_must_match(self):
+        bare = {"out": ["PASS-1.91s at 0x7f00\n", "PASS-1.89s at 0x7e80\n"]}
+        for out, verdict in (
+            ("PASS-1s at 0x7fa0\n", "faster"),
+            ("FAIL-1s at 0x7fa0\n", "different"),
+        ):
+            result = self.verdict("--runs=1", bare=bare, default={"out": out}, status=1)
+            self.assert_has(result, verdict=verdict)
+
+    def test_every_varying_line_is_shown_or_nothing_is_recommended(self):
+        def script(lines):
+            bare = [f"time 1.9{n}\n" * lines + f"loss 0.5{n}\n" for n in range(4)]
+            return {"bare": {"out": bare}, "default": {"out": "time 1\n" * lines + "loss 7\n"}}
+
+        self.assertIn("  default  loss 7\n", self.run_compare(**script(4)).out)
+        self.assert_has(self.verdict(status=1, **script(5)), reason="bare_output_varies")
+
+    def test_a_varying_number_may_not_blow_up_in_any_run(self):
+        bare = {"out": [f"loss 0.5{n}\n" for n in range(4)]}
+        default = {"out": ["loss 0.5\n", "loss 3.4e+38\n", "loss 0.5\n"]}
+        self.assert_has(self.verdict(bare=bare, default=default, status=1), verdict="different")
 
     def test_a_late_failure_ends_the_rounds(self):
         result = self.verdict("--runs=9", default={"status": [0, 3, 0]}, status=1)

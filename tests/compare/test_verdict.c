@@ -35,15 +35,15 @@ static void add_round(struct evidence *evidence, const struct program *program,
                       struct random *random)
 {
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        struct series *series = &evidence->sides[side];
+        struct runs *runs = &evidence->sides[side];
         double seconds = program->seconds[side] * exp(program->noise * normal(random)) *
-                         pow(1 + program->drift, (double)series->count);
+                         pow(1 + program->drift, (double)runs->count);
         seconds *= erand48(random->state) < program->strays ? 2 : 1;
         double in_calls = program->seconds[SIDE_BARE] * 0.4 * (SIDE_FAST - side);
-        series->wall_times[series->count] = (uint64_t)(seconds * SECOND);
-        series->call_times[series->count++] = (uint64_t)(in_calls * SECOND);
-        series->figures = (struct figures){.reports = 1, .allocations = 100, .poolable = 100};
-        series->figures.hits = side == SIDE_BARE || program->has_no_hits ? 0 : 99;
+        runs->wall_times[runs->count] = (uint64_t)(seconds * SECOND);
+        runs->call_times[runs->count++] = (uint64_t)(in_calls * SECOND);
+        runs->figures = (struct figures){.reports = 1, .allocations = 100, .poolable = 100};
+        runs->figures.hits = side == SIDE_BARE || program->has_no_hits ? 0 : 99;
     }
 }
 

@@ -2,6 +2,7 @@
  * them, prints its own errors, and returns the exit status. */
 #pragma once
 
+#include "command/cli/flags.h"
 #include "cupool/status.h"
 
 #include <stdbool.h>
@@ -16,9 +17,9 @@ int refuse_to_run(const char *reason);
  * RUN_NOT_RUNNABLE or RUN_NOT_FOUND. */
 int exec_command(char **command);
 
-/* Puts the flags into the environment as CUPOOL_* variables, and adds the preload. Unless
- * `wants_help` is set, the command to run is then at `arguments + 1`. */
-cupool_status prepare_to_run(char **arguments, bool *wants_help);
+/* Puts the flags into the environment as CUPOOL_* variables, but for the subcommand's `own`, and
+ * adds the preload. Unless `wants_help` is set, the command to run is then at `arguments + 1`. */
+cupool_status prepare_to_run(const struct known_flag *own, char **arguments, bool *wants_help);
 
 int run_compare(char **arguments);
 int run_program(char **arguments);

@@ -125,7 +125,8 @@ static cupool_status replay_file(const char *path)
 static cupool_status replay_words(char **arguments)
 {
     bool wants_help;
-    cupool_status status = settings_apply(arguments, FLAGS_ANYWHERE, &wants_help);
+    cupool_status status =
+        settings_apply(&(struct known_flag){0}, arguments, FLAGS_ANYWHERE, &wants_help);
     if (status != CUPOOL_OK)
         return status;
     if (wants_help) {

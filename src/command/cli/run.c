@@ -1,6 +1,4 @@
 /* cupool run, and cupool options. */
-#include "command/cli/run.h"
-
 #include "command/cli/commands.h"
 #include "command/cli/destinations.h"
 #include "command/cli/preload.h"
@@ -39,9 +37,9 @@ int exec_command(char **command)
     return cause == ENOENT ? RUN_NOT_FOUND : RUN_NOT_RUNNABLE;
 }
 
-cupool_status prepare_to_run_with(const struct known_flag *own, char **arguments, bool *wants_help)
+cupool_status prepare_to_run(const struct known_flag *own, char **arguments, bool *wants_help)
 {
-    cupool_status status = settings_apply_with(own, arguments, FLAGS_FIRST, wants_help);
+    cupool_status status = settings_apply(own, arguments, FLAGS_FIRST, wants_help);
     if (status != CUPOOL_OK || *wants_help)
         return status;
     if (!arguments[1])
@@ -50,15 +48,10 @@ cupool_status prepare_to_run_with(const struct known_flag *own, char **arguments
     return status == CUPOOL_OK ? preload_add() : status;
 }
 
-cupool_status prepare_to_run(char **arguments, bool *wants_help)
-{
-    return prepare_to_run_with(&(struct known_flag){0}, arguments, wants_help);
-}
-
 int run_program(char **arguments)
 {
     bool wants_help;
-    if (prepare_to_run(arguments, &wants_help) != CUPOOL_OK)
+    if (prepare_to_run(&(struct known_flag){0}, arguments, &wants_help) != CUPOOL_OK)
         return refuse_to_run(cupool_error_message());
     if (wants_help) {
         fputs(help, stdout);

@@ -41,8 +41,8 @@ static cupool_status apply(const struct option_row *row, const char *value)
     return status == CUPOOL_OK ? destinations_anchor(row) : status;
 }
 
-cupool_status settings_apply_with(const struct known_flag *own, char **arguments,
-                                  enum flag_syntax syntax, bool *help)
+cupool_status settings_apply(const struct known_flag *own, char **arguments,
+                             enum flag_syntax syntax, bool *help)
 {
     size_t own_count = 0;
     while (own[own_count].name)
@@ -61,11 +61,6 @@ cupool_status settings_apply_with(const struct known_flag *own, char **arguments
     for (size_t i = 0; status == CUPOOL_OK && !*help && i < count; i++)
         status = apply(&option_table[i], values[i]);
     return status;
-}
-
-cupool_status settings_apply(char **arguments, enum flag_syntax syntax, bool *help)
-{
-    return settings_apply_with(&(struct known_flag){0}, arguments, syntax, help);
 }
 
 void settings_print_given(FILE *out)

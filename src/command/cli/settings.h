@@ -6,12 +6,10 @@
 #include <stdio.h>
 
 /* Parses as flags_parse does, and sets the variable of each flag that was given. It fails if any
- * option has a bad value, whether from a flag or from the environment. */
-cupool_status settings_apply(char **arguments, enum flag_syntax syntax, bool *help);
-
-/* The same, for a subcommand that has flags of its own as well. */
-cupool_status settings_apply_with(const struct known_flag *own, char **arguments,
-                                  enum flag_syntax syntax, bool *help);
+ * option has a bad value, whether from a flag or from the environment. `own` has the subcommand's
+ * other flags. */
+cupool_status settings_apply(const struct known_flag *own, char **arguments,
+                             enum flag_syntax syntax, bool *help);
 
 /* Prints " --flag value", quoted for a shell, for each option that the environment sets. */
 void settings_print_given(FILE *out);

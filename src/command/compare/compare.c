@@ -1,7 +1,6 @@
 /* cupool compare. rounds.c gathers the evidence, verdict.c judges it, and result.h shows that. */
 #include "command/analysis/storage.h"
 #include "command/cli/commands.h"
-#include "command/cli/run.h"
 #include "command/cli/settings.h"
 #include "command/compare/result.h"
 #include "command/compare/rounds.h"
@@ -72,9 +71,9 @@ static char *sentence_of(const struct result *result)
     return storage_check(text);
 }
 
-static bool differs(const struct series *series)
+static bool differs(const struct runs *runs)
 {
-    return series->count > 0 && (series->ended_differently || series->output != MATCH_SAME);
+    return runs->count > 0 && (runs->ended_differently || runs->output != MATCH_SAME);
 }
 
 /* Fast mode isn't meant for every program, so it counts only as the user's own choice. */
@@ -103,22 +102,18 @@ static void print_result(const struct plan *plan, struct result result, bool as_
 static int compare_in_folder(const struct plan *plan, bool as_json)
 {
     struct evidence evidence = {0};
-    struct outputs outputs = {0};
+    struct printouts printouts = {0};
     bool keep_outputs = false;
-    int status = rounds_run(plan, &evidence, &outputs);
-    if (status == 0 && outputs_compare(&outputs, evidence.sides[SIDE_BARE].count) != CUPOOL_OK)
-        status = refuse_to_run(cupool_error_message());
+    int status = rounds_run(plan, &evidence, &printouts);
     if (status == 0) {
-        for (enum side side = 0; side < SIDE_COUNT; side++) {
-            evidence.sides[side].output = outputs.matches[side];
+        for (enum side side = 0; side < SIDE_COUNT; side++)
             keep_outputs |= differs(&evidence.sides[side]);
-        }
-        struct result result = {&evidence, &outputs,
+        struct result result = {&evidence, &printouts,
                                 .kept_folder = keep_outputs ? plan->folder : NULL};
         print_result(plan, result, as_json);
         status = exit_status_of(&evidence);
     }
-    outputs_release(&outputs, keep_outputs);
+    printouts_release(&printouts, keep_outputs);
     return status;
 }
 
@@ -145,7 +140,9 @@ static int compare(struct plan plan, bool as_json)
  * copy. */
 static const char *chosen_mode(void)
 {
-    const struct option_row *row = &option_table[0];
+    const struct option_row *row = option_table;
+    while (strcmp(row->name, OPTION_PREFIX "MODE") != 0)
+        row++;
     const char *value = getenv(row->name);
     if (!value || !value[strspn(value, " \t\r\n\"'")]) {
         unsetenv(row->name);
@@ -182,7 +179,7 @@ int run_compare(char **arguments)
     const struct known_flag own[] = {
         {"--runs", .value = &runs}, {"--json", .present = &as_json}, {0}};
     bool wants_help;
-    if (prepare_to_run_with(own, arguments, &wants_help) != CUPOOL_OK)
+    if (prepare_to_run(own, arguments, &wants_help) != CUPOOL_OK)
         return refuse_to_run(cupool_error_message());
     if (wants_help) {
         fputs(help, stdout);

@@ -27,12 +27,12 @@ struct figures {
 enum match {
     MATCH_SAME,
     MATCH_BUT_NUMBERS, /* the same, but for numbers that vary among the bare runs too */
-    MATCH_UNKNOWN,     /* the bare runs vary in more than numbers */
+    MATCH_UNKNOWN,     /* the bare runs vary in more than numbers, or in many lines */
     MATCH_DIFFERENT,
 };
 
 /* The timed runs of one side. */
-struct series {
+struct runs {
     const char *name; /* "bare", or the mode's */
     size_t count;
     uint64_t wall_times[MOST_RUNS], call_times[MOST_RUNS];
@@ -45,7 +45,7 @@ struct series {
 };
 
 struct evidence {
-    struct series sides[SIDE_COUNT];
+    struct runs sides[SIDE_COUNT];
     uint64_t warm_up_time;
     int warm_up_status;
     const char *framework; /* one with a pool of its own that the program has loaded, or NULL */

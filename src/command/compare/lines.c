@@ -1,38 +1,48 @@
 #include "command/compare/lines.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
+
+/* Pooling has made a call thousands of times faster, but never this much. */
+#define LARGEST_RATIO 1e5
 
 bool lines_are_equal(struct line a, struct line b)
 {
     return a.length == b.length && (a.length == 0 || memcmp(a.bytes, b.bytes, a.length) == 0);
 }
 
-static bool is_in_a_word(char byte)
-{
-    return isalnum((unsigned char)byte) || byte == '.' || byte == '+' || byte == '-';
-}
+struct word {
+    struct line text;
+    bool is_number;
+    double magnitude;
+};
 
 /* The word that starts at or after `*at`, which moves past it. It is empty at the line's end. */
-static struct line next_word(struct line line, size_t *at)
+static struct word next_word(struct line line, size_t *at)
 {
     while (*at < line.length && isblank((unsigned char)line.bytes[*at]))
         ++*at;
-    size_t start = *at;
-    if (start == line.length)
-        return (struct line){0};
-    while (*at < line.length && is_in_a_word(line.bytes[*at]))
-        ++*at;
-    *at += *at == start;
-    return (struct line){line.bytes + start, *at - start};
+    if (*at == line.length)
+        return (struct word){0};
+    const char *start = line.bytes + *at;
+    const char *digits = start + (*start == '-' || *start == '+');
+    struct word word = {{start, 1}, isdigit((unsigned char)digits[*digits == '.']), 0};
+    if (word.is_number) {
+        char *end;
+        word.magnitude = strtod(digits, &end);
+        word.text.length = (size_t)(end - start);
+    }
+    while (isalpha((unsigned char)*start) && isalpha((unsigned char)start[word.text.length]))
+        word.text.length++;
+    *at += word.text.length;
+    return word;
 }
 
-static bool is_number(struct line word)
+/* A short time may be rounded to 0. */
+static bool could_be_timings(double a, double b)
 {
-    for (size_t i = 0; i < word.length; i++)
-        if (isdigit((unsigned char)word.bytes[i]))
-            return true;
-    return false;
+    return a == 0 || b == 0 || (a <= b * LARGEST_RATIO && b <= a * LARGEST_RATIO);
 }
 
 /* Numbers may differ wherever `allowed` says, or anywhere if that is NULL. `marks` may be NULL. */
@@ -41,11 +51,13 @@ static bool compare_words(struct line a, struct line b, const bool *allowed, boo
     size_t in_a = 0;
     size_t in_b = 0;
     for (size_t index = 0; in_a < a.length || in_b < b.length; index++) {
-        struct line word = next_word(a, &in_a);
-        struct line other = next_word(b, &in_b);
-        if (lines_are_equal(word, other))
+        struct word word = next_word(a, &in_a);
+        struct word other = next_word(b, &in_b);
+        if (lines_are_equal(word.text, other.text))
             continue;
-        if (!is_number(word) || !is_number(other) || (allowed && !allowed[index]))
+        if (!word.is_number || !other.is_number)
+            return false;
+        if (allowed && !(allowed[index] && could_be_timings(word.magnitude, other.magnitude)))
             return false;
         if (marks)
             marks[index] = true;

@@ -1,12 +1,12 @@
 /* The end of a comparison, and the ways to show it. */
 #pragma once
 
-#include "command/compare/outputs.h"
+#include "command/compare/printouts.h"
 #include "command/compare/verdict.h"
 
 struct result {
     const struct evidence *evidence;
-    const struct outputs *outputs;
+    const struct printouts *printouts;
     struct verdict verdict;
     char *command;           /* the program and its arguments, quoted for a shell */
     char *sentence;          /* from sentence.h */

@@ -90,18 +90,18 @@ static json_t *side_object(const struct result *result, enum side side)
                                           [MATCH_BUT_NUMBERS] = "numbers_vary",
                                           [MATCH_UNKNOWN] = "unknown",
                                           [MATCH_DIFFERENT] = "different"};
-    const struct series *series = &result->evidence->sides[side];
-    const struct difference *difference = &result->outputs->differences[side];
-    int status = series->status;
+    const struct runs *runs = &result->evidence->sides[side];
+    const struct difference *difference = &result->printouts->differences[side];
+    int status = runs->status;
     json_t *object = json_object();
-    set(object, "wall_seconds", times(series->wall_times, series->count));
-    set(object, "call_seconds", times(series->call_times, series->count));
+    set(object, "wall_seconds", times(runs->wall_times, runs->count));
+    set(object, "call_seconds", times(runs->call_times, runs->count));
     set(object, "exit_status", WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : json_null());
     set(object, "signal", WIFEXITED(status) ? json_null() : json_integer(WTERMSIG(status)));
-    set(object, "ended_differently", json_boolean(series->ended_differently));
-    set(object, "output", json_string(matches[series->output]));
+    set(object, "ended_differently", json_boolean(runs->ended_differently));
+    set(object, "output", json_string(matches[runs->output]));
     set(object, "difference", difference->count > 0 ? difference_object(difference) : json_null());
-    add_figures(object, &series->figures);
+    add_figures(object, &runs->figures);
     return object;
 }
 
@@ -127,8 +127,7 @@ void result_print_json(const struct result *result)
     set(top, "framework", text_or_null(evidence->framework));
     set(top, "rounds", count(evidence->sides[SIDE_BARE].count));
     set(top, "warm_up_seconds", seconds(evidence->warm_up_time));
-    set(top, "warm_up_compared", json_boolean(!result->outputs->warm_up_is_left_out));
-    set(top, "output_lines", count(result->outputs->lines));
+    set(top, "output_lines", count(result->printouts->lines));
     set(top, "output_folder", text_or_null(folder));
     json_t *modes = json_object();
     for (enum side side = 0; side < SIDE_COUNT; side++)

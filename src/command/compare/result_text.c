@@ -29,25 +29,24 @@ struct entry {
     bool is_needed; /* a row is shown if any side needs it */
 };
 
-static void fill_column(struct entry column[ROW_COUNT], const struct series *series)
+static void fill_column(struct entry column[ROW_COUNT], const struct runs *runs)
 {
     uint64_t shortest = UINT64_MAX;
     uint64_t longest = 0;
-    for (size_t i = 0; i < series->count; i++) {
-        shortest = smaller(shortest, series->wall_times[i]);
-        longest = larger(longest, series->wall_times[i]);
+    for (size_t i = 0; i < runs->count; i++) {
+        shortest = smaller(shortest, runs->wall_times[i]);
+        longest = larger(longest, runs->wall_times[i]);
     }
-    const struct figures *sums = &series->figures;
+    const struct figures *sums = &runs->figures;
     const uint64_t *live = sums->peak_live;
     const uint64_t *reserved = sums->peak_reserved;
     bool reported = sums->reports > 0;
     const struct entry entries[] = {
-        {"wall time", text_time(median_of(series->wall_times, series->count)), true},
-        {"  shortest", text_time(shortest), series->count > 1},
-        {"  longest", text_time(longest), series->count > 1},
-        {"exit status", status_text(series->status), series->status != 0},
-        {"time in allocation calls", text_time(median_of(series->call_times, series->count)),
-         reported},
+        {"wall time", text_time(median_of(runs->wall_times, runs->count)), true},
+        {"  shortest", text_time(shortest), runs->count > 1},
+        {"  longest", text_time(longest), runs->count > 1},
+        {"exit status", status_text(runs->status), runs->status != 0},
+        {"time in allocation calls", text_time(median_of(runs->call_times, runs->count)), reported},
         {"allocations", text_count(sums->allocations), reported},
         {"failed allocations", text_count(sums->failures), sums->failures > 0},
         {"hits", text_count(sums->hits), reported},
@@ -62,7 +61,7 @@ static void fill_column(struct entry column[ROW_COUNT], const struct series *ser
         column[row].cell = cell_of("-");
 }
 
-static void print_table(const struct series *sides, size_t count)
+static void print_table(const struct runs *sides, size_t count)
 {
     static const struct table table = {.left_columns = 1, .widths = {28, 13, 13, 13}};
     struct entry columns[SIDE_COUNT][ROW_COUNT] = {0};
@@ -78,12 +77,12 @@ static void print_table(const struct series *sides, size_t count)
                             NULL);
 }
 
-static void print_notes_on_reports(const struct series *sides, size_t count)
+static void print_notes_on_reports(const struct runs *sides, size_t count)
 {
     size_t processes = sides[SIDE_BARE].figures.reports;
     if (processes > 1)
         printf("All but the wall time are sums over %zu processes.\n", processes);
-    for (const struct series *side = sides; side < sides + count; side++) {
+    for (const struct runs *side = sides; side < sides + count; side++) {
         const struct figures *sums = &side->figures;
         if (sums->reports != processes)
             printf("Not as many processes left a report: %zu bare, and %zu in %s mode.\n",
@@ -104,27 +103,37 @@ static void print_line(const char *label, const char *text)
 
 static void print_difference(const struct result *result, enum side side)
 {
-    const struct difference *difference = &result->outputs->differences[side];
+    const struct difference *difference = &result->printouts->differences[side];
     printf(" in %s of %s, first at line %zu:\n", text_count(difference->count).text,
-           text_plural(result->outputs->lines, "line").text, difference->first);
+           text_plural(result->printouts->lines, "line").text, difference->first);
     print_line("bare", difference->expected);
     print_line(result->evidence->sides[side].name, difference->found);
 }
 
+/* So that the user can see whether all those numbers are timings. */
+static void print_varying_lines(const struct result *result)
+{
+    const struct printouts *printouts = result->printouts;
+    printf("The bare runs differ among themselves in %zu of %s:\n", printouts->varying_count,
+           text_plural(printouts->lines, "line").text);
+    for (size_t i = 0; i < printouts->varying_count; i++) {
+        const struct varying_line *line = &printouts->varying[i];
+        print_line("bare", line->expected);
+        for (enum side side = 0; side < SIDE_COUNT; side++)
+            if (line->found[side])
+                print_line(result->evidence->sides[side].name, line->found[side]);
+    }
+}
+
 static void print_notes_on_outputs(const struct result *result, size_t count)
 {
-    const struct outputs *outputs = result->outputs;
-    const struct series *sides = result->evidence->sides;
-    if (outputs->warm_up_is_left_out)
-        puts("The warm-up printed other text than the next bare run, and is not compared.");
-    if (sides[SIDE_BARE].output != MATCH_SAME) {
+    const struct printouts *printouts = result->printouts;
+    const struct runs *sides = result->evidence->sides;
+    if (sides[SIDE_BARE].output == MATCH_BUT_NUMBERS) {
+        print_varying_lines(result);
+    } else if (sides[SIDE_BARE].output != MATCH_SAME) {
         fputs("The bare runs differ among themselves", stdout);
         print_difference(result, SIDE_BARE);
-        /* So that the user can see whether the numbers under cupool are plausible. */
-        for (enum side side = SIDE_POOLED; side < count; side++)
-            if (sides[side].output == MATCH_BUT_NUMBERS &&
-                outputs->differences[side].first == outputs->differences[SIDE_BARE].first)
-                print_line(sides[side].name, outputs->differences[side].found);
     }
     bool all_match = !verdict_has_failure(result->evidence);
     bool any_is_incomplete = false;
@@ -137,7 +146,7 @@ static void print_notes_on_outputs(const struct result *result, size_t count)
         print_difference(result, side);
     }
     if (all_match)
-        printf("The output matched (%s)%s.\n", text_plural(outputs->lines, "line").text,
+        printf("The output matched (%s)%s.\n", text_plural(printouts->lines, "line").text,
                any_is_incomplete ? ", but not every process was seen to finish" : "");
     if (result->kept_folder) {
         char *folder = text_printable(result->kept_folder, strlen(result->kept_folder));
@@ -148,7 +157,7 @@ static void print_notes_on_outputs(const struct result *result, size_t count)
 
 static void print_note_on_fast_mode(const struct result *result)
 {
-    const struct series *fast = &result->evidence->sides[SIDE_FAST];
+    const struct runs *fast = &result->evidence->sides[SIDE_FAST];
     if (fast->count == 0 || verdict_has_failure(result->evidence))
         return;
     if (fast->ended_differently || fast->output == MATCH_DIFFERENT)
@@ -160,7 +169,7 @@ static void print_note_on_fast_mode(const struct result *result)
 
 static void print_recommendation(const struct result *result)
 {
-    const struct series *chosen = &result->evidence->sides[result->verdict.side];
+    const struct runs *chosen = &result->evidence->sides[result->verdict.side];
     if (strcmp(chosen->name, "fast") == 0)
         puts("Fast mode assumes that the program never counts on a free to wait for the GPU, "
              "doesn't fork with\npinned memory, has memory to spare, and sends none to a program "
@@ -174,7 +183,7 @@ static void print_recommendation(const struct result *result)
 
 void result_print_text(const struct result *result)
 {
-    const struct series *sides = result->evidence->sides;
+    const struct runs *sides = result->evidence->sides;
     size_t count = sides[SIDE_FAST].count > 0 ? SIDE_COUNT : SIDE_FAST;
     printf("The program ran %zu times: a warm-up, and %s.%s\n",
            1 + sides[SIDE_BARE].count + sides[SIDE_POOLED].count + sides[SIDE_FAST].count,

@@ -17,13 +17,13 @@
 struct rounds {
     const struct plan *plan;
     struct evidence *evidence;
-    struct outputs *outputs;
+    struct printouts *printouts;
     bool tries_fast;
     size_t bare_finished; /* processes of the first timed run that were seen to finish */
 };
 
 /* Returns false if the comparison can't go on. */
-static bool run_once(struct rounds *rounds, struct output output, struct trial *trial,
+static bool run_once(struct rounds *rounds, struct printout output, struct trial *trial,
                      struct figures *figures)
 {
     char *reports = storage_print("%s/%%h-%%p.json", rounds->plan->folder);
@@ -35,7 +35,7 @@ static bool run_once(struct rounds *rounds, struct output output, struct trial *
         refuse_to_run(cupool_error_message());
     free(reports);
     *figures = figures_collect(rounds->plan->folder);
-    outputs_add(rounds->outputs, output);
+    printouts_add(rounds->printouts, output);
     return status == CUPOOL_OK && !trials_were_stopped();
 }
 
@@ -51,7 +51,8 @@ static int warm_up(struct rounds *rounds)
 {
     /* Watching would disturb a timed run. */
     struct trial trial = {.watch = look_for_framework, .watch_argument = rounds};
-    struct output output = {storage_print("%s/warm-up.txt", rounds->plan->folder), SIDE_BARE, true};
+    struct printout output = {storage_print("%s/warm-up.txt", rounds->plan->folder), SIDE_BARE,
+                              true};
     struct figures figures;
     progress_show("warming up... ");
     if (!run_once(rounds, output, &trial, &figures))
@@ -75,26 +76,26 @@ static bool time_side(struct rounds *rounds, enum side side)
 {
     const struct plan *plan = rounds->plan;
     struct evidence *evidence = rounds->evidence;
-    struct series *series = &evidence->sides[side];
-    size_t round = series->count + 1;
-    uint64_t last = round > 1 ? series->wall_times[round - 2] : evidence->warm_up_time;
+    struct runs *runs = &evidence->sides[side];
+    size_t round = runs->count + 1;
+    uint64_t last = round > 1 ? runs->wall_times[round - 2] : evidence->warm_up_time;
     progress_show("round %zu of %s%zu, %s, about %s... ", round, plan->rounds ? "" : "at most ",
-                  plan->rounds ? plan->rounds : MOST_ROUNDS, series->name, text_time(last).text);
+                  plan->rounds ? plan->rounds : MOST_ROUNDS, runs->name, text_time(last).text);
 
-    struct trial trial = {.pooling = side != SIDE_BARE, .mode = series->name};
-    struct output output = {output_path(plan->folder, side, round), side, false};
-    if (!run_once(rounds, output, &trial, &series->figures))
+    struct trial trial = {.pooling = side != SIDE_BARE, .mode = runs->name};
+    struct printout output = {output_path(plan->folder, side, round), side, false};
+    if (!run_once(rounds, output, &trial, &runs->figures))
         return false;
-    series->wall_times[series->count] = trial.wall_time;
-    series->call_times[series->count++] = series->figures.call_time;
-    series->status = trial.status;
+    runs->wall_times[runs->count] = trial.wall_time;
+    runs->call_times[runs->count++] = runs->figures.call_time;
+    runs->status = trial.status;
 
     /* A script may hide the crash of one of its programs. The warm-up is no measure for that, since
      * it may start more of them to fill a cache. */
-    size_t finished = series->figures.reports - series->figures.unfinished;
+    size_t finished = runs->figures.reports - runs->figures.unfinished;
     if (side == SIDE_BARE && round == 1)
         rounds->bare_finished = finished;
-    series->ended_differently =
+    runs->ended_differently =
         trial.status != evidence->warm_up_status || finished != rounds->bare_finished;
     return true;
 }
@@ -105,7 +106,7 @@ static bool run_round(struct rounds *rounds)
 {
     static const enum side orders[2][SIDE_COUNT] = {{SIDE_BARE, SIDE_FAST, SIDE_POOLED},
                                                     {SIDE_POOLED, SIDE_FAST, SIDE_BARE}};
-    const struct series *sides = rounds->evidence->sides;
+    const struct runs *sides = rounds->evidence->sides;
     const enum side *order = orders[sides[SIDE_BARE].count % 2];
     for (size_t i = 0; i < SIDE_COUNT; i++) {
         if (order[i] == SIDE_FAST && (!rounds->tries_fast || sides[SIDE_FAST].ended_differently))
@@ -116,16 +117,40 @@ static bool run_round(struct rounds *rounds)
     return true;
 }
 
-static bool wants_another_round(const struct plan *plan, const struct evidence *evidence)
+static bool compare_printouts(struct rounds *rounds)
 {
-    if (plan->rounds == 0)
-        return verdict_wants_another_round(evidence);
-    return evidence->sides[SIDE_BARE].count < plan->rounds && !verdict_has_failure(evidence);
+    struct runs *sides = rounds->evidence->sides;
+    if (printouts_compare(rounds->printouts, sides[SIDE_BARE].count) != CUPOOL_OK) {
+        refuse_to_run(cupool_error_message());
+        return false;
+    }
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        sides[side].output = rounds->printouts->matches[side];
+    return true;
 }
 
-int rounds_run(const struct plan *plan, struct evidence *evidence, struct outputs *outputs)
+static bool run_chosen_rounds(struct rounds *rounds)
 {
-    struct rounds rounds = {.plan = plan, .evidence = evidence, .outputs = outputs};
+    const struct evidence *evidence = rounds->evidence;
+    while (evidence->sides[SIDE_BARE].count < rounds->plan->rounds &&
+           !verdict_has_failure(evidence))
+        if (!run_round(rounds))
+            return false;
+    return compare_printouts(rounds);
+}
+
+/* The outputs count in each round, or a mode that is about to be ruled out could end the rounds. */
+static bool run_until_clear(struct rounds *rounds)
+{
+    while (verdict_wants_another_round(rounds->evidence))
+        if (!run_round(rounds) || !compare_printouts(rounds))
+            return false;
+    return true;
+}
+
+int rounds_run(const struct plan *plan, struct evidence *evidence, struct printouts *printouts)
+{
+    struct rounds rounds = {.plan = plan, .evidence = evidence, .printouts = printouts};
     evidence->sides[SIDE_BARE].name = "bare";
     evidence->sides[SIDE_POOLED].name = plan->mode ? plan->mode : "default";
     evidence->sides[SIDE_FAST].name = "fast";
@@ -135,7 +160,7 @@ int rounds_run(const struct plan *plan, struct evidence *evidence, struct output
                 most);
 
     int status = warm_up(&rounds);
-    while (status == 0 && wants_another_round(plan, evidence))
-        status = run_round(&rounds) ? 0 : RUN_REFUSED;
-    return status;
+    if (status != 0)
+        return status;
+    return (plan->rounds ? run_chosen_rounds(&rounds) : run_until_clear(&rounds)) ? 0 : RUN_REFUSED;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "command/compare/evidence.h"
-#include "command/compare/outputs.h"
+#include "command/compare/printouts.h"
 
 struct plan {
     char **command;
@@ -11,6 +11,6 @@ struct plan {
     size_t rounds;      /* or 0 for as many as the verdict needs */
 };
 
-/* Fills in the zeroed evidence, but for how the outputs match. Returns 0; or the exit status for a
+/* Fills in the zeroed evidence. Returns 0; or the exit status for a
  * comparison that can't go on, whose cause has been printed. Call it after trials_begin. */
-int rounds_run(const struct plan *plan, struct evidence *evidence, struct outputs *outputs);
+int rounds_run(const struct plan *plan, struct evidence *evidence, struct printouts *printouts);

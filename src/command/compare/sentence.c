@@ -64,18 +64,26 @@ static void name_costliest_calls(FILE *out, const struct figures *figures)
                 text_plural(allocations, "allocation").text);
 }
 
-static void print_costly_calls(FILE *out, const char *whose, const struct series *pooled)
+static void print_time_in_calls(FILE *out, const struct runs *runs)
 {
-    fprintf(out, "%s allocation calls still take %s of %s, chiefly in ", whose,
-            text_time(median_of(pooled->call_times, pooled->count)).text,
-            text_time(median_of(pooled->wall_times, pooled->count)).text);
+    uint64_t calls = median_of(runs->call_times, runs->count);
+    uint64_t wall = median_of(runs->wall_times, runs->count);
+    fprintf(out, "%s%s %s", text_time(calls).text,
+            calls > wall ? ", summed over threads, in a run of" : " of", text_time(wall).text);
+}
+
+static void print_costly_calls(FILE *out, const char *whose, const struct runs *pooled)
+{
+    fprintf(out, "%s allocation calls still take ", whose);
+    print_time_in_calls(out, pooled);
+    fputs(", chiefly in ", out);
     name_costliest_calls(out, &pooled->figures);
     fputc('.', out);
 }
 
 static void print_no_gain(FILE *out, const struct evidence *evidence, enum finding finding)
 {
-    const struct series *pooled = &evidence->sides[SIDE_POOLED];
+    const struct runs *pooled = &evidence->sides[SIDE_POOLED];
     fputs("No gain: ", out);
     if (finding == FOUND_NO_ALLOCATIONS) {
         fputs("this program starts CUDA, but no allocation was seen.", out);
@@ -87,11 +95,9 @@ static void print_no_gain(FILE *out, const struct evidence *evidence, enum findi
     } else if (finding == FOUND_NOTHING_POOLABLE) {
         fputs("this program makes no allocation of a kind that cupool pools.", out);
     } else if (finding == FOUND_CHEAP_CALLS) {
-        const struct series *bare = &evidence->sides[SIDE_BARE];
-        fprintf(out,
-                "without cupool, allocation calls take %s of this program's %s, and with it %s.",
-                text_time(median_of(bare->call_times, bare->count)).text,
-                text_time(median_of(bare->wall_times, bare->count)).text,
+        fputs("without cupool, allocation calls take ", out);
+        print_time_in_calls(out, &evidence->sides[SIDE_BARE]);
+        fprintf(out, ", and with it %s.",
                 text_time(median_of(pooled->call_times, pooled->count)).text);
     } else {
         print_costly_calls(out, "this program's", pooled);
@@ -111,15 +117,14 @@ static void print_ending_differs(FILE *out, const struct evidence *evidence, enu
 
 void sentence_print(FILE *out, const struct evidence *evidence, const struct verdict *verdict)
 {
-    const struct series *bare = &evidence->sides[SIDE_BARE];
-    const struct series *series = &evidence->sides[verdict->side];
-    const char *mode = strcmp(series->name, "fast") == 0 ? " in fast mode" : "";
+    const struct runs *bare = &evidence->sides[SIDE_BARE];
+    const struct runs *runs = &evidence->sides[verdict->side];
+    const char *mode = strcmp(runs->name, "fast") == 0 ? " in fast mode" : "";
     struct cell ratio = ratio_text(verdict->speedup.ratio);
     switch (verdict->finding) {
     case FOUND_FASTER:
         fprintf(out, "%s faster%s with the same output%s.", ratio.text, mode,
-                series->output == MATCH_SAME ? ""
-                                             : ", but for numbers that vary without cupool too");
+                runs->output == MATCH_SAME ? "" : ", but for numbers that vary without cupool too");
         break;
     case FOUND_SLOWER:
         fprintf(out, "%s slower%s: run this program without cupool.",
@@ -129,7 +134,7 @@ void sentence_print(FILE *out, const struct evidence *evidence, const struct ver
         fprintf(out,
                 "Can't tell: after %s, the speed%s is anywhere from %.2f× to %.2f× the bare one%s. "
                 "Try more --runs, a longer input or a quieter machine.",
-                text_plural(series->count, "round").text, mode, verdict->speedup.low,
+                text_plural(runs->count, "round").text, mode, verdict->speedup.low,
                 verdict->speedup.high,
                 verdict->side == SIDE_FAST ? ", and not clearly above default mode's" : "");
         break;
@@ -139,11 +144,12 @@ void sentence_print(FILE *out, const struct evidence *evidence, const struct ver
             "Can't tell: the runs were %s faster%s, but allocation calls took %s without cupool "
             "and %s with it, which doesn't explain that.",
             ratio.text, mode, text_time(median_of(bare->call_times, bare->count)).text,
-            text_time(median_of(series->call_times, series->count)).text);
+            text_time(median_of(runs->call_times, runs->count)).text);
         break;
     case FOUND_OUTPUT_DIFFERS:
         fprintf(out,
-                "Not recommended: the output changes under cupool%s, where the bare runs agree.",
+                "Not recommended: the output changes under cupool%s. If that is only a printed "
+                "time, filter it out and compare again.",
                 mode);
         break;
     case FOUND_ENDING_DIFFERS:

@@ -16,14 +16,14 @@ enum { FEWEST_ROUNDS = 3 };
 
 enum change { GAIN, NO_GAIN, LOSS, NOISE, UNEXPLAINED };
 
-static double wall_time_of(const struct series *series)
+static double wall_time_of(const struct runs *runs)
 {
-    return (double)median_of(series->wall_times, series->count);
+    return (double)median_of(runs->wall_times, runs->count);
 }
 
-static double call_time_of(const struct series *series)
+static double call_time_of(const struct runs *runs)
 {
-    return (double)median_of(series->call_times, series->count);
+    return (double)median_of(runs->call_times, runs->count);
 }
 
 /* Two kinds can gain with no hit: the driver's pool serves one, and cupool pins the other itself.
@@ -37,7 +37,7 @@ static bool had_any_effect(const struct figures *pooled)
 /* The most wall time that the counters allow cupool to have saved. Reuse also saves time outside
  * the allocation calls. That can be most of the gain for managed memory, whose fresh pages fault,
  * and for the stream-ordered pool, which releases its memory in a synchronization. */
-static double explained_gain(const struct series *before, const struct series *after)
+static double explained_gain(const struct runs *before, const struct runs *after)
 {
     const struct figures *pooled = &after->figures;
     bool saves_elsewhere =
@@ -46,7 +46,7 @@ static double explained_gain(const struct series *before, const struct series *a
     return saved * (saves_elsewhere ? 10 : 3);
 }
 
-static enum change change_of(const struct series *before, const struct series *after, double least)
+static enum change change_of(const struct runs *before, const struct runs *after, double least)
 {
     struct speedup speedup = speedup_of(before->wall_times, after->wall_times, after->count);
     if (speedup.high < 1 && speedup.ratio <= 1 / least)
@@ -69,14 +69,14 @@ static bool has_own_pool(const struct evidence *evidence)
            (bare->has_created_pools && reuses_little);
 }
 
-bool verdict_has_costly_calls(const struct series *series)
+bool verdict_has_costly_calls(const struct runs *runs)
 {
-    return call_time_of(series) >= COSTLY_SHARE * wall_time_of(series);
+    return call_time_of(runs) >= COSTLY_SHARE * wall_time_of(runs);
 }
 
 static enum finding why_no_gain(const struct evidence *evidence)
 {
-    const struct series *pooled = &evidence->sides[SIDE_POOLED];
+    const struct runs *pooled = &evidence->sides[SIDE_POOLED];
     if (pooled->figures.allocations == 0)
         return FOUND_NO_ALLOCATIONS;
     if (has_own_pool(evidence))
@@ -88,15 +88,15 @@ static enum finding why_no_gain(const struct evidence *evidence)
 
 static struct verdict judge_side(const struct evidence *evidence, enum side side)
 {
-    const struct series *bare = &evidence->sides[SIDE_BARE];
-    const struct series *series = &evidence->sides[side];
+    const struct runs *bare = &evidence->sides[SIDE_BARE];
+    const struct runs *runs = &evidence->sides[side];
     const enum finding findings[] = {[GAIN] = FOUND_FASTER,
                                      [NO_GAIN] = why_no_gain(evidence),
                                      [LOSS] = FOUND_SLOWER,
                                      [NOISE] = FOUND_NOISE,
                                      [UNEXPLAINED] = FOUND_UNEXPLAINED};
-    enum change change = change_of(bare, series, LEAST_GAIN);
-    struct speedup speedup = speedup_of(bare->wall_times, series->wall_times, series->count);
+    enum change change = change_of(bare, runs, LEAST_GAIN);
+    struct speedup speedup = speedup_of(bare->wall_times, runs->wall_times, runs->count);
     bool may_be_a_loss = change == NO_GAIN && speedup.ratio < 1 / SUSPECTED_LOSS;
     return (struct verdict){findings[change], side, speedup,
                             .is_settled =
@@ -105,8 +105,8 @@ static struct verdict judge_side(const struct evidence *evidence, enum side side
 
 static struct verdict judge_times(const struct evidence *evidence)
 {
-    const struct series *pooled = &evidence->sides[SIDE_POOLED];
-    const struct series *fast = &evidence->sides[SIDE_FAST];
+    const struct runs *pooled = &evidence->sides[SIDE_POOLED];
+    const struct runs *fast = &evidence->sides[SIDE_FAST];
     struct verdict verdict = judge_side(evidence, SIDE_POOLED);
     if (fast->count == 0 || fast->ended_differently || fast->output == MATCH_DIFFERENT ||
         wall_time_of(pooled) < LEAST_GAIN_OF_FAST * wall_time_of(fast))
@@ -116,6 +116,8 @@ static struct verdict judge_times(const struct evidence *evidence)
     enum change over_pooled = change_of(pooled, fast, LEAST_GAIN_OF_FAST);
     struct verdict of_fast = judge_side(evidence, SIDE_FAST);
     if (over_pooled == GAIN && of_fast.finding == FOUND_FASTER)
+        return of_fast;
+    if (of_fast.finding == FOUND_UNEXPLAINED && verdict.finding != FOUND_FASTER)
         return of_fast;
     bool may_yet_win = (over_pooled == GAIN || over_pooled == NOISE) &&
                        (of_fast.finding == FOUND_FASTER || of_fast.finding == FOUND_NOISE);
@@ -127,7 +129,7 @@ static struct verdict judge_times(const struct evidence *evidence)
 
 bool verdict_has_failure(const struct evidence *evidence)
 {
-    const struct series *bare = &evidence->sides[SIDE_BARE];
+    const struct runs *bare = &evidence->sides[SIDE_BARE];
     return bare->status != 0 || bare->ended_differently ||
            evidence->sides[SIDE_POOLED].ended_differently;
 }
@@ -140,8 +142,8 @@ static bool has_no_reports(const struct evidence *evidence)
 
 struct verdict verdict_of(const struct evidence *evidence)
 {
-    const struct series *bare = &evidence->sides[SIDE_BARE];
-    const struct series *pooled = &evidence->sides[SIDE_POOLED];
+    const struct runs *bare = &evidence->sides[SIDE_BARE];
+    const struct runs *pooled = &evidence->sides[SIDE_POOLED];
     struct verdict verdict = judge_times(evidence);
     enum finding overriding;
     if (bare->ended_differently)
@@ -169,7 +171,7 @@ bool verdict_wants_another_round(const struct evidence *evidence)
     if (rounds == 0)
         return true;
     uint64_t timed = 0;
-    for (const struct series *side = evidence->sides; side < evidence->sides + SIDE_COUNT; side++)
+    for (const struct runs *side = evidence->sides; side < evidence->sides + SIDE_COUNT; side++)
         for (size_t i = 0; i < side->count; i++)
             timed += side->wall_times[i];
     uint64_t spent = evidence->warm_up_time + timed;

@@ -51,4 +51,4 @@ bool verdict_wants_another_round(const struct evidence *evidence);
 bool verdict_has_failure(const struct evidence *evidence);
 
 /* Whether allocation calls take enough of these runs' time to be worth naming. */
-bool verdict_has_costly_calls(const struct series *series);
+bool verdict_has_costly_calls(const struct runs *runs);
