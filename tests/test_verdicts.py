@@ -210,6 +210,11 @@ class Outputs(Case):
             result = self.verdict("--runs=1", "--mode=default", status=1, **script)
             self.assertEqual(result["verdict"], "different", out)
 
+    def test_no_output_is_never_called_the_same_output(self):
+        run = self.run_compare(bare={"out": ""}, default={"out": ""}, fast=FASTER)
+        self.assertRegex(run.out, r"1\.9× faster, but the results were not checked.*\nIf its")
+        self.assertNotRegex(run.out, "same output|--mode")
+
     def test_spaces_count_on_a_steady_line(self):
         result = self.verdict("--runs=1", default={"out": "sum  42\n"}, status=1)
         self.assert_has(result, verdict="different")

@@ -1,5 +1,5 @@
 /* Recognizes a stack that it has seen before, without unwinding it. On one as deep as PyTorch's,
- * unwinding takes many times as long as the allocation (docs/performance.md has the figures).
+ * unwinding takes many times as long as the allocation (docs/internals.md has the figures).
  *
  * An entry lists the words of the thread's stack that held its return addresses and frame pointers,
  * and their values. Two different chains of calls differ in one of those words: where they part,

@@ -48,5 +48,6 @@ struct evidence {
     struct runs sides[SIDE_COUNT];
     uint64_t warm_up_time;
     int warm_up_status;
+    bool printed_nothing;  /* on stdout, so that outputs which match prove nothing */
     const char *framework; /* one with a pool of its own that the program has loaded, or NULL */
 };

@@ -163,6 +163,8 @@ static void print_note_on_fast_mode(const struct result *result)
     if (fast->ended_differently || fast->output == MATCH_DIFFERENT)
         printf("Don't use fast mode: %s.\n",
                fast->ended_differently ? "a run ended differently" : "it changed the output");
+    else if (result->evidence->printed_nothing)
+        puts("Fast mode is not recommended without an output to check.");
     else if (result->line_to_copy && result->verdict.side != SIDE_FAST)
         puts("Fast mode shows no clear gain over default mode.");
 }
@@ -174,11 +176,13 @@ static void print_recommendation(const struct result *result)
         puts("Fast mode assumes that the program never counts on a free to wait for the GPU, "
              "doesn't fork with\npinned memory, has memory to spare, and sends none to a program "
              "that isn't under cupool.");
-    printf("%s\n  %s\n",
-           chosen->output == MATCH_SAME
-               ? "Run it as:"
-               : "If those numbers are timings and not results, run it as:",
-           result->line_to_copy);
+    if (result->evidence->printed_nothing)
+        puts("If its results are right, run it as:");
+    else if (chosen->output != MATCH_SAME)
+        puts("If those numbers are timings and not results, run it as:");
+    else
+        puts("Run it as:");
+    printf("  %s\n", result->line_to_copy);
 }
 
 void result_print_text(const struct result *result)

@@ -126,6 +126,7 @@ static bool compare_printouts(struct rounds *rounds)
     }
     for (enum side side = 0; side < SIDE_COUNT; side++)
         sides[side].output = rounds->printouts->matches[side];
+    rounds->evidence->printed_nothing = rounds->printouts->lines == 0;
     return true;
 }
 

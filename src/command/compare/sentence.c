@@ -123,8 +123,15 @@ void sentence_print(FILE *out, const struct evidence *evidence, const struct ver
     struct cell ratio = ratio_text(verdict->speedup.ratio);
     switch (verdict->finding) {
     case FOUND_FASTER:
-        fprintf(out, "%s faster%s with the same output%s.", ratio.text, mode,
-                runs->output == MATCH_SAME ? "" : ", but for numbers that vary without cupool too");
+        if (evidence->printed_nothing)
+            fprintf(out,
+                    "%s faster%s, but the results were not checked, since the program prints "
+                    "nothing on stdout. Add 2>&1, or print a checksum of its files.",
+                    ratio.text, mode);
+        else
+            fprintf(out, "%s faster%s with the same output%s.", ratio.text, mode,
+                    runs->output == MATCH_SAME ? ""
+                                               : ", but for numbers that vary without cupool too");
         break;
     case FOUND_SLOWER:
         fprintf(out, "%s slower%s: run this program without cupool.",
@@ -142,7 +149,8 @@ void sentence_print(FILE *out, const struct evidence *evidence, const struct ver
         fprintf(
             out,
             "Can't tell: the runs were %s faster%s, but allocation calls took %s without cupool "
-            "and %s with it, which doesn't explain that.",
+            "and %s with it, which doesn't explain that. The counters don't show where else time "
+            "went, so try cupool run on a real job.",
             ratio.text, mode, text_time(median_of(bare->call_times, bare->count)).text,
             text_time(median_of(runs->call_times, runs->count)).text);
         break;

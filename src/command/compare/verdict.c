@@ -109,7 +109,7 @@ static struct verdict judge_times(const struct evidence *evidence)
     const struct runs *fast = &evidence->sides[SIDE_FAST];
     struct verdict verdict = judge_side(evidence, SIDE_POOLED);
     if (fast->count == 0 || fast->ended_differently || fast->output == MATCH_DIFFERENT ||
-        wall_time_of(pooled) < LEAST_GAIN_OF_FAST * wall_time_of(fast))
+        evidence->printed_nothing || wall_time_of(pooled) < LEAST_GAIN_OF_FAST * wall_time_of(fast))
         return verdict;
 
     /* Fast mode looks better. It has to prove that against both of the others. */
