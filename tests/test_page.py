@@ -459,6 +459,27 @@ class Sources(Case):
         self.browser.click(".flame button[aria-label=f]")
         self.assertEqual(self.browser.texts(".picked .here code"), ["line_40_"])
 
+    def test_a_search_finds_a_frames_own_line(self):
+        lines = ["train(Epochs)", 'kept.append(x.to("cuda:0"))', "optimizer.step()", "nearby()"]
+        path = str(self.file("\n".join(lines).encode()))
+        trace = Trace(start=2**62)
+        pool = trace.pool()
+        trace.allocate(pool, 1, 2, trace.python_stack("f", path, 2, [("main", path, 1)]))
+        trace.allocate(pool, 9, 1, trace.python_stack("g", path, 3))
+        self.open(trace.end())
+        for words, expected in (
+            ("optimizer.step", ["job.py:3"]),
+            ("cuda:0", ["job.py:2"]),
+            ("job.py:2 APPEND", ["job.py:2"]),
+            ("(epochs)", ["job.py:2"]),
+            ("nearby", []),
+        ):
+            with self.subTest(words):
+                self.browser.enter(SEARCH, words)
+                self.assertEqual([row[2] for row in self.sites()], expected)
+                self.assertEqual(set(self.browser.texts(".whole .location")), set(expected))
+                self.assertEqual(len(self.browser.texts(".flame .found")), len(expected))
+
     def test_a_native_site_has_its_source_even_if_only_the_trace_has_its_names(self):
         program = test_sites.Planted.build(self.folder() / "app", "-O2", "-g")
         trace = self.folder() / "app.trace"

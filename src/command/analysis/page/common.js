@@ -33,13 +33,6 @@ function bytes(number) {
 const duration = (time) => (time < 1e9 ? `${(time / 1e6).toFixed(1)} ms` : `${(time / 1e9).toFixed(2)} s`);
 const exactTime = (time) => (time < 1e9 ? `${+(time / 1e6).toFixed(6)} ms` : `${+(time / 1e9).toFixed(9)} s`);
 
-// Whether a frame or a site has each word of a search. A search is a list of words in lower case.
-// Line 3 is not found in line 37.
-function matches(place, words) {
-  const text = `${place.function ?? ""} ${place.location} ${place.via ?? ""} `.toLowerCase();
-  return words.every((word) => text.includes(/:\d+$/.test(word) ? `${word} ` : word));
-}
-
 const swatch = (background) => make("i", {className: "swatch", style: `background: ${background}`});
 
 // Buttons, of which one is chosen; or a menu, if there are many.

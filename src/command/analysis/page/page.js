@@ -10,7 +10,7 @@ class Page {
     this.several = processes.length > 1;
     this.words = [];
     for (const name of ["heading", "leading", "holder", "whole"]) this[name] = make("div", {className: name});
-    this.field = make("input", {type: "search", ariaLabel: "search", placeholder: "Search functions and files  ( / )",
+    this.field = make("input", {type: "search", ariaLabel: "search", placeholder: "Search functions, files and source  ( / )",
                                 spellcheck: false, oninput: () => this.search(this.field.value)});
     this.all = {plot: new Plot("all", "Live bytes of all processes"), legend: make("div", {className: "legend"}), title: make("h2")};
     this.all.card = card("", this.all.title, this.all.plot.element, this.all.legend);

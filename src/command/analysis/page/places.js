@@ -11,6 +11,20 @@ function findSource(location) {
   return {path, line: Number(line), file};
 }
 
+// The text of a frame's or a site's own line. Empty if it is unknown, or may have moved.
+function ownLine(place) {
+  const {line, file} = findSource(place.location);
+  return file?.changed ? "" : file?.lines?.[line]?.trim() ?? "";
+}
+
+// Whether a frame or a site has each word of a search, in its names or its own line. A search is a
+// list of words in lower case. Line 3 is not found in line 37.
+function matches(place, words) {
+  const names = `${place.function ?? ""} ${place.location} ${place.via ?? ""} `.toLowerCase();
+  return words.every((word) =>
+    names.includes(/:\d+$/.test(word) ? `${word} ` : word) || ownLine(place).toLowerCase().includes(word));
+}
+
 // The lines around a location, or why there are none. Null if it names no line.
 function sourceOf(location) {
   const {path, line, file} = findSource(location);
@@ -53,10 +67,10 @@ function frameOf(frame, words) {
 
 // A site, which opens to its source and its stack.
 function placeOf(place, words, open) {
-  const {line, file} = findSource(place.location);
+  const {file} = findSource(place.location);
   const summary = [place.colour && swatch(place.colour), frameParts(place, words, shortLocation(place.location)), " ",
     place.via && make("span", {className: "via"}, `via ${place.via}`),
-    !file?.changed && file?.lines?.[line] && make("code", {className: "line"}, file.lines[line].trim())];
+    ownLine(place) && make("code", {className: "line"}, ownLine(place))];
   const stack = () => make("div", {className: "stack"}, place.stack.map((frame) => frameOf(frame, words)));
   return disclosure(summary, () => make("div", {className: "opened"}, sourceOf(place.location),
     file?.lines ? disclosure(make("span", {className: "soft"}, "Call stack"), stack) : stack()), open);
