@@ -108,7 +108,7 @@ class Case(traces.TestCase):
     def sites(self):
         """The rows under the flame graph that have a figure in the chosen view."""
         cells = "[...each.querySelectorAll('.sorted, .site > details > summary .location')]"
-        found = self.each(".explorer tr:has(td)", f"{cells}.map(cell => cell.textContent)")
+        found = self.each(".explorer tr:has(td.site)", f"{cells}.map(cell => cell.textContent)")
         return [row for row in found if row[0] != "-"]
 
     def areas(self):
@@ -130,7 +130,7 @@ class Layout(Case):
         text = self.open(everything())
         self.assertEqual(self.figures(), ["4.0 MiB", "3.0 MiB", "4 blocks"])
         self.browser.click(".table > details > summary")
-        cells = "|".join(self.browser.texts(".whole td:not(.site)"))
+        cells = "|".join(self.browser.texts(".whole td:not(.site, .opened)"))
         for title in ("Summary", "Failed", "At the peak of device", "Leaks", "Churn"):
             self.assertIn("|".join(rows(text, title)[0][:-1]), cells)
         self.assertIn("Write past the end", self.browser.texts("h2")[0])
@@ -479,6 +479,23 @@ class Sources(Case):
                 self.assertEqual([row[2] for row in self.sites()], expected)
                 self.assertEqual(set(self.browser.texts(".whole .location")), set(expected))
                 self.assertEqual(len(self.browser.texts(".flame .found")), len(expected))
+
+    def test_the_source_has_the_tables_width_and_never_adds_to_it(self):
+        for length, width, fits in ((120, 1280, True), (199, 1280, False), (120, 360, False)):
+            with self.subTest(length=length, width=width):
+                path = str(self.file(b"x" * length))
+                trace = Trace(start=2**62)
+                pool, stack = trace.pool(), trace.python_stack("f", path, 1)
+                for n in range(1, 41):
+                    trace.mark("step").allocate(pool, n << 30, MIB, stack)
+                self.open(trace.end(), width=width)
+                self.browser.click(".explorer .site summary")
+                for part in (".leading", ".explorer"):
+                    fitting = "each.scrollWidth <= each.clientWidth"
+                    self.assertEqual(self.each(f"{part} .lines", fitting), [fits])
+                    self.assertEqual(self.each(f"{part} .scroll", fitting), [True])
+        self.browser.click(".leading .site summary")
+        self.assertEqual(self.each(".leading .source", "each.checkVisibility()"), [False])
 
     def test_a_native_site_has_its_source_even_if_only_the_trace_has_its_names(self):
         program = test_sites.Planted.build(self.folder() / "app", "-O2", "-g")

@@ -209,15 +209,16 @@ class Explorer {
     const body = rows.slice(0, this.rowLimit).map((row) => {
       const stack = history.pathOf(history.series[row.heaviest]).map((label) =>
         ({...label, own: label.role === "site" || label.role === "program"}));
-      const site = siteCell({...row.site, stack, share: row[key][unit] / (rows[0][key][unit] || 1),
-                             colour: this.colours.get(row.site) ?? colour("--rest")}, this.words, this.openSites.has(row.site));
-      site.firstChild.ontoggle = ({target}) => this.openSites[target.open ? "add" : "delete"](row.site);
+      const place = {...row.site, stack, share: row[key][unit] / (rows[0][key][unit] || 1),
+                     colour: this.colours.get(row.site) ?? colour("--rest")};
       const least = mayLack(row) ? "\u2265 " : "";
-      return make("tr", {}, VIEWS.map((view) => {
+      const cells = VIEWS.map((view) => {
         const {bytes: size, blocks} = row[view.key];
         const texts = blocks > 0 || least ? [least + bytes(size), least + count(blocks)] : ["-", "-"];
         return [make("td", style(view), texts[0]), make("td", style(view, "blocks"), texts[1])];
-      }), site);
+      });
+      return rowsOfSite(cells, place, this.words, {
+        open: this.openSites.has(row.site), onToggle: (isOpen) => this.openSites[isOpen ? "add" : "delete"](row.site)});
     });
     const head = make("tr", {}, VIEWS.map((view) =>
       [make("th", style(view), view.title.toLowerCase().replace("live ", "")), make("th", style(view, "blocks"), "blocks")]),

@@ -50,11 +50,9 @@ function frameParts(place, words, location = place.location) {
 }
 
 // Its body is made when it is first opened.
-function disclosure(summary, makeBody, open = false) {
-  const details = make("details", {open}, make("summary", {}, summary));
-  const show = () => details.open && details.children.length === 1 && details.append(makeBody());
-  details.addEventListener("toggle", show);
-  show();
+function disclosure(summary, makeBody) {
+  const details = make("details", {}, make("summary", {}, summary));
+  details.ontoggle = () => details.open && details.children.length === 1 && details.append(makeBody());
   return details;
 }
 
@@ -65,13 +63,16 @@ function frameOf(frame, words) {
     file?.lines?.[line] === undefined ? parts : disclosure(parts, () => sourceOf(frame.location)));
 }
 
-// A site, which opens to its source and its stack.
-function placeOf(place, words, open) {
-  const {file} = findSource(place.location);
-  const summary = [place.colour && swatch(place.colour), frameParts(place, words, shortLocation(place.location)), " ",
+// A site in one line.
+function siteSummary(place, words) {
+  return [place.colour && swatch(place.colour), frameParts(place, words, shortLocation(place.location)), " ",
     place.via && make("span", {className: "via"}, `via ${place.via}`),
     ownLine(place) && make("code", {className: "line"}, ownLine(place))];
+}
+
+// A site's source and its stack.
+function siteDetails(place, words) {
   const stack = () => make("div", {className: "stack"}, place.stack.map((frame) => frameOf(frame, words)));
-  return disclosure(summary, () => make("div", {className: "opened"}, sourceOf(place.location),
-    file?.lines ? disclosure(make("span", {className: "soft"}, "Call stack"), stack) : stack()), open);
+  const hasSource = findSource(place.location).file?.lines;
+  return [sourceOf(place.location), hasSource ? disclosure(make("span", {className: "soft"}, "Call stack"), stack) : stack()];
 }
