@@ -46,9 +46,9 @@ for step in range(40):
 """
 
 
-def steps():
-    """Ten steps of 3 ms. Each leaks 1 MiB, and step n has n MiB more for a moment."""
-    trace = Trace()
+def steps(count=10, **process):
+    """Steps of 3 ms. Each leaks 1 MiB, and step n has n MiB more for a moment."""
+    trace = Trace(**process)
     pool = trace.pool()
     weights, scratch, log = (
         trace.python_stack(name, f"/job/{file}.py", line, [(caller, "/job/main.py", line)])
@@ -59,7 +59,7 @@ def steps():
         )
     )
     trace.charge(600 * MIB).allocate(pool, 1 << 40, 50 * MIB, weights)
-    for n in range(1, 11):
+    for n in range(1, count + 1):
         trace.step = 0
         trace.mark("step").step = 1_000_000
         trace.allocate(pool, 1, n * MIB, scratch).free(pool, 1, n * MIB)
@@ -281,6 +281,27 @@ class Selecting(Case):
             self.assertIn(problem, self.text(".problem"))
         self.browser.enter(TO, "step:2")
         self.assertEqual(self.bounds(), ["start", "step:2"])
+
+    def test_the_range_and_the_view_stay_for_each_process_that_has_the_range(self):
+        def choose(rank):
+            self.browser.click(f"nav .choices :nth-child({rank + 1})")
+            return self.bounds()
+
+        late = steps(12, rank=1, start=10**18 + 10**9)
+        self.open(steps(rank=0), late, steps(3, rank=2), Trace(rank=3).end())
+        self.assertEqual((choose(2), choose(0)), (["start", "end"],) * 2)
+        self.browser.click(KEPT)
+        for bounds in (["step:5", "step:8"], ["14 ms", "23 ms"], ["step:5", "end"]):
+            with self.subTest(bounds):
+                self.browser.enter(FROM, bounds[0])
+                self.browser.enter(TO, bounds[1])
+                self.assertEqual(choose(1), bounds)
+                self.assertEqual([row[2] for row in self.sites()], ["metrics.py:5"])
+                self.assertEqual(choose(2), ["start", "end"])
+                self.assertIn("no range from " + " to ".join(bounds), self.text(".problem"))
+                self.assertEqual((choose(3), choose(0), self.text(".problem")), ([], bounds, ""))
+        self.browser.click(".reset")
+        self.assertEqual(choose(1), ["start", "end"])
 
     def test_a_search_keeps_the_stacks_that_have_a_function_or_a_file(self):
         self.open(steps())

@@ -44,6 +44,16 @@ class Explorer {
     this.listenTo(this.overview);
   }
 
+  // What stays when another process is chosen.
+  get selection() {
+    return {view: this.view, range: this.range.texts};
+  }
+
+  adopt({view, range}) {
+    this.view = view;
+    this.range.adopt(range);
+  }
+
   listenTo(plot, describe) {
     const snap = (from, to) => this.range.snap(from, to, 5 * plot.timePerPixel());
     plot.listen({describe, snap: (from, to) => snap(from, to).map(({time}) => time),

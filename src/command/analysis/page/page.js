@@ -45,9 +45,11 @@ class Page {
 
   show(process) {
     this.process = process;
+    if (this.explorer) this.selection = this.explorer.selection;
     this.explorer?.destroy();
     const searchFor = (text) => this.search((this.field.value = this.field.value === text ? "" : text));
     this.explorer = process.memories.length > 0 ? new Explorer(process, this.words, () => this.showAll(), searchFor) : null;
+    if (this.selection) this.explorer?.adopt(this.selection);
     fill(this.heading, make("h2", {className: "part"}, `${process.label}: ${process.command}`), soft(aboutOf(process)));
     fill(this.holder, this.explorer?.element);
     this.explorer?.update();

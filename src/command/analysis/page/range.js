@@ -38,9 +38,27 @@ class TimeRange {
   }
 
   set(from, to) {
-    Object.assign(this, {from, to});
+    Object.assign(this, {from, to, adopted: null});
     this.showBounds();
     this.onChange();
+  }
+
+  // The range as one would type it, for `adopt`. An end of the run is empty.
+  get texts() {
+    const {start, end} = this.history;
+    return this.adopted ?? [this.from, this.to].map((bound) => (bound === start || bound === end ? "" : this.nameOf(bound)));
+  }
+
+  // Starts with another process's range, if this one has it. The texts are passed on as they came, so
+  // that going through the processes neither widens the range nor loses it.
+  adopt(texts) {
+    this.adopted = texts;
+    const [from, to] = [this.parse(texts[0], "from"), this.parse(texts[1], "to")];
+    const exists = typeof from !== "string" && typeof to !== "string" && isBefore(from, to);
+    if (exists) Object.assign(this, {from, to});
+    this.showBounds();
+    if (!exists && texts.some(Boolean))
+      this.problem.textContent = `The page has no range from ${texts[0] || "start"} to ${texts[1] || "end"} for this process.`;
   }
 
   reset() {
