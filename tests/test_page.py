@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections import Counter
 
 import harness
 import page_model
@@ -107,7 +108,9 @@ class Case(traces.TestCase):
 
     def sites(self):
         """The rows under the flame graph that have a figure in the chosen view."""
-        cells = "[...each.querySelectorAll('.sorted, .site > details > summary .location')]"
+        cells = (
+            "[...each.querySelectorAll('.sorted:not(.net), .site > details > summary .location')]"
+        )
         found = self.each(".explorer tr:has(td.site)", f"{cells}.map(cell => cell.textContent)")
         return [row for row in found if row[0] != "-"]
 
@@ -256,6 +259,23 @@ class Selecting(Case):
         self.browser.click(".reset")
         self.assertEqual((self.figures(), self.boxes(), self.sites()), whole)
 
+    def test_a_leak_comes_before_larger_blocks_that_are_only_replaced(self):
+        trace = Trace()
+        pool = trace.pool()
+        gradient, leak, cache = (trace.python_stack("f", "/job/a.py", n) for n in (1, 2, 3))
+        trace.allocate(pool, 1, 90 * MIB, gradient).allocate(pool, 2, 2 * MIB, cache)
+        for n in range(1, 7):
+            trace.mark("step").free(pool, 1, 90 * MIB)
+            if n == 2:
+                trace.free(pool, 2, 2 * MIB)
+            trace.allocate(pool, 1, 90 * MIB, gradient).allocate(pool, n << 30, MIB, leak)
+        self.open(trace.end())
+        self.browser.enter(FROM, "step:2")
+        self.browser.enter(TO, "step:5")
+        self.browser.click(KEPT)
+        self.assertEqual(self.sites(), [["3.0 MiB", "3", "a.py:2"], ["90.0 MiB", "1", "a.py:1"]])
+        self.assertEqual(self.browser.texts("td.net"), ["+3.0 MiB", "0", "\u22122.0 MiB"])
+
     def test_a_click_selects_a_step_and_arrows_move_it(self):
         self.open(steps())
         self.drag(9, 9)
@@ -369,6 +389,8 @@ class Exactness(Case):
                     bounds: bounds.map(each => each === history.start || each === history.end ||
                                                each.mark ? range.nameOf(each) : each.time),
                     partial: rows.filter(row => row.isPartial).map(row => row.site.location),
+                    net: Object.fromEntries(rows.filter(row => row.net)
+                                                .map(row => [row.site.location, row.net])),
                     top: most(explorer.areas.at(-1)?.data ?? [], point => point.y),
                     views: Object.fromEntries(VIEWS.map(({{key}}) => [key, Object.fromEntries(
                         rows.filter(row => row[key].blocks)
@@ -378,6 +400,13 @@ class Exactness(Case):
     def fractions(self, dice):
         start = dice.uniform(-0.1, 0.99)
         return [start, max(start, 0) + dice.choice([0.001, 0.02, 0.3, 1]), dice.random()]
+
+    def net_change(self, job, shown):
+        net = Counter()
+        for sign, bound in zip((-1, 1), shown["bounds"], strict=True):
+            for site, (size, _) in job.account(shown["memory"], "start", bound)["kept"].items():
+                net[site] += sign * size
+        return {site: size for site, size in net.items() if size}
 
     def test_any_range_is_as_a_plain_account_has_it(self):
         many_names = tuple(f"batch {n}" for n in range(9000))
@@ -390,6 +419,7 @@ class Exactness(Case):
                 with self.subTest(seed=seed, memory=shown["memory"], bounds=shown["bounds"]):
                     account = job.account(shown["memory"], *shown["bounds"])
                     self.assertEqual(shown["views"], account)
+                    self.assertEqual(shown["net"], self.net_change(job, shown))
                     self.assertEqual(shown["top"], sum(n for n, _ in account["peak"].values()))
 
     def test_what_a_range_left_behind_is_what_from_and_to_give(self):
@@ -444,6 +474,7 @@ class Exactness(Case):
         marked = [site for size, _, site in self.sites() if size.startswith("\u2265")]
         expected = "page.explorer.siteRows().filter(row => row.isPartial).length"
         self.assertEqual(len(marked), self.browser.evaluate(expected))
+        self.assertEqual(self.text("td.net").count("\u2248"), len(marked))
         self.assertIn("too many stacks", self.text(".remarks"))
 
     def test_a_large_block_keeps_its_stack_after_very_many_others(self):

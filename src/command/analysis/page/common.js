@@ -29,6 +29,8 @@ function bytes(number) {
   return `${(Math.round((10 * number) / 1024 ** power) / 10).toFixed(1)} ${"KMGTPE"[power - 1]}iB`;
 }
 
+const signedBytes = (number) => (number === 0 ? "0" : `${number > 0 ? "+" : "\u2212"}${bytes(Math.abs(number))}`);
+
 // Times are in nanoseconds.
 const duration = (time) => (time < 1e9 ? `${(time / 1e6).toFixed(1)} ms` : `${(time / 1e9).toFixed(2)} s`);
 const exactTime = (time) => (time < 1e9 ? `${+(time / 1e6).toFixed(6)} ms` : `${+(time / 1e9).toFixed(9)} s`);

@@ -1,9 +1,10 @@
 // One memory of one process in the selected range: its chart, flame graph and sites.
 
-// `key` is in what History.measure returns, and `unit` is what the view is sorted and drawn by.
+// `key` is in what History.measure returns, and `unit` is what the view is drawn by. Its table is
+// sorted by that too, except that `leadsWithGains` puts the sites that gained first.
 const VIEWS = [
   {key: "peak", unit: "bytes", title: "Live at the peak"},
-  {key: "kept", unit: "bytes", title: "Left behind"},
+  {key: "kept", unit: "bytes", title: "Left behind", leadsWithGains: true},
   {key: "allocated", unit: "blocks", title: "Allocated"},
 ];
 const FIRST_ROWS = 12;
@@ -184,30 +185,40 @@ class Explorer {
       this.words.length > 0 && (isEmpty ? "No stack here matches the search." : "Only the stacks that match the search are counted."),
       isCondensed && `From ${duration(process.condensedFrom)} on, the trace is condensed: a block's time is that of its batch.`,
       moment.highest > moment.bytes && `Between two batches, live bytes reached ${bytes(moment.highest)}; the trace doesn't say what held them.`,
+      view.leadsWithGains && range.from !== history.start &&
+        "This includes blocks that only replaced older ones, such as gradients. A leak has a net change, so the table is sorted by that.",
       view.key === "kept" && range.to === history.end && !process.warning &&
         "This range includes the job's exit, where Python and many programs free even what they leaked. To find a leak, end it earlier.",
-      this.hasSmallStacks(view.key) && "The trace has too many stacks to keep apart, so the small ones have no callers here. A figure with \u2265 may lack some of them.",
+      this.hasSmallStacks(view.key) && "The trace has too many stacks to keep apart, so the small ones have no callers here. A figure with \u2265 may lack some of them, and one with \u2248 may be off by some.",
     ].map((text) => text && soft(text)));
   }
 
-  // Each has the totals of all the views, and its heaviest series in the present one.
+  // What a row is sorted by, and the length of its bar.
+  weightOf(row) {
+    const {key, unit, leadsWithGains} = this.view;
+    return leadsWithGains ? Math.max(row.net, 0) : row[key][unit];
+  }
+
+  // Each has the totals of all the views, its net change in bytes, and its heaviest series in the present one.
   siteRows() {
     const {history, measures, view: {key, unit}} = this;
     const rows = new Map();
     history.series.forEach((series, i) => {
       if (!this.chosen[i]) return;
       if (!rows.has(series.site))
-        rows.set(series.site, {site: series.site, heaviest: i, isPartial: series.isPartial,
+        rows.set(series.site, {site: series.site, heaviest: i, isPartial: series.isPartial, net: 0,
                                ...Object.fromEntries(VIEWS.map((view) => [view.key, {bytes: 0, blocks: 0}]))});
       const row = rows.get(series.site);
       for (const view of VIEWS) {
         row[view.key].bytes += measures[view.key].bytes[i];
         row[view.key].blocks += measures[view.key].blocks[i];
       }
+      row.net += measures.net.bytes[i];
       if (measures[key][unit][i] > measures[key][unit][row.heaviest]) row.heaviest = i;
     });
-    return [...rows.values()].filter((row) => VIEWS.some((view) => row[view.key].blocks > 0))
-      .sort((a, b) => b[key][unit] - a[key][unit] || b.peak.bytes - a.peak.bytes || b.allocated.blocks - a.allocated.blocks);
+    return [...rows.values()].filter((row) => row.net !== 0 || VIEWS.some((view) => row[view.key].blocks > 0))
+      .sort((a, b) => this.weightOf(b) - this.weightOf(a) || b[key][unit] - a[key][unit] ||
+                      b.peak.bytes - a.peak.bytes || b.allocated.blocks - a.allocated.blocks);
   }
 
   showSites() {
@@ -216,10 +227,11 @@ class Explorer {
     const mayLack = (row) => row.isPartial || (this.words.length > 0 && !matches(row.site, this.words) &&
       history.series.some((series, i) => series.isSmall && this.all[i] && series.site === row.site));
     const style = (view, extra = "") => ({className: `${view === this.view ? "sorted" : ""} ${extra}`});
+    const netStyle = {className: this.view.leadsWithGains ? "net sorted" : "net"};
     const body = rows.slice(0, this.rowLimit).map((row) => {
       const stack = history.pathOf(history.series[row.heaviest]).map((label) =>
         ({...label, own: label.role === "site" || label.role === "program"}));
-      const place = {...row.site, stack, share: row[key][unit] / (rows[0][key][unit] || 1),
+      const place = {...row.site, stack, share: this.weightOf(row) / (this.weightOf(rows[0]) || 1),
                      colour: this.colours.get(row.site) ?? colour("--rest")};
       const least = mayLack(row) ? "\u2265 " : "";
       const cells = VIEWS.map((view) => {
@@ -227,11 +239,13 @@ class Explorer {
         const texts = blocks > 0 || least ? [least + bytes(size), least + count(blocks)] : ["-", "-"];
         return [make("td", style(view), texts[0]), make("td", style(view, "blocks"), texts[1])];
       });
-      return rowsOfSite(cells, place, this.words, {
+      const net = make("td", netStyle, least && "\u2248 ", signedBytes(row.net));
+      return rowsOfSite([...cells, net], place, this.words, {
         open: this.openSites.has(row.site), onToggle: (isOpen) => this.openSites[isOpen ? "add" : "delete"](row.site)});
     });
     const head = make("tr", {}, VIEWS.map((view) =>
       [make("th", style(view), view.title.toLowerCase().replace("live ", "")), make("th", style(view, "blocks"), "blocks")]),
+      make("th", {...netStyle, title: "Live at the range's end, less live at its start"}, "net change"),
       make("th", {className: "site"}, "site"));
     const rest = rows.slice(this.rowLimit);
     const weight = sum(rest, (row) => row[key][unit]);

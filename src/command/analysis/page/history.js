@@ -124,11 +124,11 @@ class History {
   }
 
   // The bytes and blocks of each series: live at the memory's peak in the range; allocated in the
-  // range and still live at its end; and allocated in it.
+  // range and still live at its end; allocated in it; and live at its end less live at its start.
   measure(memory, from, to) {
     const {series, kinds, blocks, sizes, firsts} = this.sums;
     const totals = () => ({bytes: new Float64Array(this.series.length), blocks: new Float64Array(this.series.length)});
-    const [peak, kept, allocated] = [totals(), totals(), totals()];
+    const [peak, kept, allocated, net] = [totals(), totals(), totals(), totals()];
     const add = (total, at) => {
       total.bytes[series[at]] += sizes[at];
       total.blocks[series[at]] += blocks[at];
@@ -141,9 +141,10 @@ class History {
         if (kind === RISE ? slice === moment.slice : kind >= CHANGE && isBeforePeak) add(peak, at);
         if (kind >= CHANGE && slice - (kind - CHANGE) >= from.slice) add(kept, at);
         if (kind === ALLOCATED && slice >= from.slice) add(allocated, at);
+        if (kind >= CHANGE && slice >= from.slice) add(net, at);
       }
     }
-    return {moment, peak, kept, allocated};
+    return {moment, peak, kept, allocated, net};
   }
 
   // Calls `visit` with a time and the live bytes of each group from then on: for each slice as at its
