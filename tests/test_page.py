@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections import Counter
 
 import harness
 import page_model
@@ -46,9 +47,9 @@ for step in range(40):
 """
 
 
-def steps():
-    """Ten steps of 3 ms. Each leaks 1 MiB, and step n has n MiB more for a moment."""
-    trace = Trace()
+def steps(count=10, **process):
+    """Steps of 3 ms. Each leaks 1 MiB, and step n has n MiB more for a moment."""
+    trace = Trace(**process)
     pool = trace.pool()
     weights, scratch, log = (
         trace.python_stack(name, f"/job/{file}.py", line, [(caller, "/job/main.py", line)])
@@ -59,7 +60,7 @@ def steps():
         )
     )
     trace.charge(600 * MIB).allocate(pool, 1 << 40, 50 * MIB, weights)
-    for n in range(1, 11):
+    for n in range(1, count + 1):
         trace.step = 0
         trace.mark("step").step = 1_000_000
         trace.allocate(pool, 1, n * MIB, scratch).free(pool, 1, n * MIB)
@@ -107,8 +108,10 @@ class Case(traces.TestCase):
 
     def sites(self):
         """The rows under the flame graph that have a figure in the chosen view."""
-        cells = "[...each.querySelectorAll('.sorted, .site > details > summary .location')]"
-        found = self.each(".explorer tr:has(td)", f"{cells}.map(cell => cell.textContent)")
+        cells = (
+            "[...each.querySelectorAll('.sorted:not(.net), .site > details > summary .location')]"
+        )
+        found = self.each(".explorer tr:has(td.site)", f"{cells}.map(cell => cell.textContent)")
         return [row for row in found if row[0] != "-"]
 
     def areas(self):
@@ -130,7 +133,7 @@ class Layout(Case):
         text = self.open(everything())
         self.assertEqual(self.figures(), ["4.0 MiB", "3.0 MiB", "4 blocks"])
         self.browser.click(".table > details > summary")
-        cells = "|".join(self.browser.texts(".whole td:not(.site)"))
+        cells = "|".join(self.browser.texts(".whole td:not(.site, .opened)"))
         for title in ("Summary", "Failed", "At the peak of device", "Leaks", "Churn"):
             self.assertIn("|".join(rows(text, title)[0][:-1]), cells)
         self.assertIn("Write past the end", self.browser.texts("h2")[0])
@@ -256,6 +259,23 @@ class Selecting(Case):
         self.browser.click(".reset")
         self.assertEqual((self.figures(), self.boxes(), self.sites()), whole)
 
+    def test_a_leak_comes_before_larger_blocks_that_are_only_replaced(self):
+        trace = Trace()
+        pool = trace.pool()
+        gradient, leak, cache = (trace.python_stack("f", "/job/a.py", n) for n in (1, 2, 3))
+        trace.allocate(pool, 1, 90 * MIB, gradient).allocate(pool, 2, 2 * MIB, cache)
+        for n in range(1, 7):
+            trace.mark("step").free(pool, 1, 90 * MIB)
+            if n == 2:
+                trace.free(pool, 2, 2 * MIB)
+            trace.allocate(pool, 1, 90 * MIB, gradient).allocate(pool, n << 30, MIB, leak)
+        self.open(trace.end())
+        self.browser.enter(FROM, "step:2")
+        self.browser.enter(TO, "step:5")
+        self.browser.click(KEPT)
+        self.assertEqual(self.sites(), [["3.0 MiB", "3", "a.py:2"], ["90.0 MiB", "1", "a.py:1"]])
+        self.assertEqual(self.browser.texts("td.net"), ["+3.0 MiB", "0", "\u22122.0 MiB"])
+
     def test_a_click_selects_a_step_and_arrows_move_it(self):
         self.open(steps())
         self.drag(9, 9)
@@ -281,6 +301,27 @@ class Selecting(Case):
             self.assertIn(problem, self.text(".problem"))
         self.browser.enter(TO, "step:2")
         self.assertEqual(self.bounds(), ["start", "step:2"])
+
+    def test_the_range_and_the_view_stay_for_each_process_that_has_the_range(self):
+        def choose(rank):
+            self.browser.click(f"nav .choices :nth-child({rank + 1})")
+            return self.bounds()
+
+        late = steps(12, rank=1, start=10**18 + 10**9)
+        self.open(steps(rank=0), late, steps(3, rank=2), Trace(rank=3).end())
+        self.assertEqual((choose(2), choose(0)), (["start", "end"],) * 2)
+        self.browser.click(KEPT)
+        for bounds in (["step:5", "step:8"], ["14 ms", "23 ms"], ["step:5", "end"]):
+            with self.subTest(bounds):
+                self.browser.enter(FROM, bounds[0])
+                self.browser.enter(TO, bounds[1])
+                self.assertEqual(choose(1), bounds)
+                self.assertEqual([row[2] for row in self.sites()], ["metrics.py:5"])
+                self.assertEqual(choose(2), ["start", "end"])
+                self.assertIn("no range from " + " to ".join(bounds), self.text(".problem"))
+                self.assertEqual((choose(3), choose(0), self.text(".problem")), ([], bounds, ""))
+        self.browser.click(".reset")
+        self.assertEqual(choose(1), ["start", "end"])
 
     def test_a_search_keeps_the_stacks_that_have_a_function_or_a_file(self):
         self.open(steps())
@@ -348,6 +389,8 @@ class Exactness(Case):
                     bounds: bounds.map(each => each === history.start || each === history.end ||
                                                each.mark ? range.nameOf(each) : each.time),
                     partial: rows.filter(row => row.isPartial).map(row => row.site.location),
+                    net: Object.fromEntries(rows.filter(row => row.net)
+                                                .map(row => [row.site.location, row.net])),
                     top: most(explorer.areas.at(-1)?.data ?? [], point => point.y),
                     views: Object.fromEntries(VIEWS.map(({{key}}) => [key, Object.fromEntries(
                         rows.filter(row => row[key].blocks)
@@ -357,6 +400,13 @@ class Exactness(Case):
     def fractions(self, dice):
         start = dice.uniform(-0.1, 0.99)
         return [start, max(start, 0) + dice.choice([0.001, 0.02, 0.3, 1]), dice.random()]
+
+    def net_change(self, job, shown):
+        net = Counter()
+        for sign, bound in zip((-1, 1), shown["bounds"], strict=True):
+            for site, (size, _) in job.account(shown["memory"], "start", bound)["kept"].items():
+                net[site] += sign * size
+        return {site: size for site, size in net.items() if size}
 
     def test_any_range_is_as_a_plain_account_has_it(self):
         many_names = tuple(f"batch {n}" for n in range(9000))
@@ -369,6 +419,7 @@ class Exactness(Case):
                 with self.subTest(seed=seed, memory=shown["memory"], bounds=shown["bounds"]):
                     account = job.account(shown["memory"], *shown["bounds"])
                     self.assertEqual(shown["views"], account)
+                    self.assertEqual(shown["net"], self.net_change(job, shown))
                     self.assertEqual(shown["top"], sum(n for n, _ in account["peak"].values()))
 
     def test_what_a_range_left_behind_is_what_from_and_to_give(self):
@@ -423,6 +474,7 @@ class Exactness(Case):
         marked = [site for size, _, site in self.sites() if size.startswith("\u2265")]
         expected = "page.explorer.siteRows().filter(row => row.isPartial).length"
         self.assertEqual(len(marked), self.browser.evaluate(expected))
+        self.assertEqual(self.text("td.net").count("\u2248"), len(marked))
         self.assertIn("too many stacks", self.text(".remarks"))
 
     def test_a_large_block_keeps_its_stack_after_very_many_others(self):
@@ -458,6 +510,44 @@ class Sources(Case):
         self.assertEqual(self.show(path, 40), lines[34:])
         self.browser.click(".flame button[aria-label=f]")
         self.assertEqual(self.browser.texts(".picked .here code"), ["line_40_"])
+
+    def test_a_search_finds_a_frames_own_line(self):
+        lines = ["train(Epochs)", 'kept.append(x.to("cuda:0"))', "optimizer.step()", "nearby()"]
+        path = str(self.file("\n".join(lines).encode()))
+        trace = Trace(start=2**62)
+        pool = trace.pool()
+        trace.allocate(pool, 1, 2, trace.python_stack("f", path, 2, [("main", path, 1)]))
+        trace.allocate(pool, 9, 1, trace.python_stack("g", path, 3))
+        self.open(trace.end())
+        for words, expected in (
+            ("optimizer.step", ["job.py:3"]),
+            ("cuda:0", ["job.py:2"]),
+            ("job.py:2 APPEND", ["job.py:2"]),
+            ("(epochs)", ["job.py:2"]),
+            ("nearby", []),
+        ):
+            with self.subTest(words):
+                self.browser.enter(SEARCH, words)
+                self.assertEqual([row[2] for row in self.sites()], expected)
+                self.assertEqual(set(self.browser.texts(".whole .location")), set(expected))
+                self.assertEqual(len(self.browser.texts(".flame .found")), len(expected))
+
+    def test_the_source_has_the_tables_width_and_never_adds_to_it(self):
+        for length, width, fits in ((120, 1280, True), (199, 1280, False), (120, 360, False)):
+            with self.subTest(length=length, width=width):
+                path = str(self.file(b"x" * length))
+                trace = Trace(start=2**62)
+                pool, stack = trace.pool(), trace.python_stack("f", path, 1)
+                for n in range(1, 41):
+                    trace.mark("step").allocate(pool, n << 30, MIB, stack)
+                self.open(trace.end(), width=width)
+                self.browser.click(".explorer .site summary")
+                for part in (".leading", ".explorer"):
+                    fitting = "each.scrollWidth <= each.clientWidth"
+                    self.assertEqual(self.each(f"{part} .lines", fitting), [fits])
+                    self.assertEqual(self.each(f"{part} .scroll", fitting), [True])
+        self.browser.click(".leading .site summary")
+        self.assertEqual(self.each(".leading .source", "each.checkVisibility()"), [False])
 
     def test_a_native_site_has_its_source_even_if_only_the_trace_has_its_names(self):
         program = test_sites.Planted.build(self.folder() / "app", "-O2", "-g")

@@ -10,7 +10,7 @@ class Page {
     this.several = processes.length > 1;
     this.words = [];
     for (const name of ["heading", "leading", "holder", "whole"]) this[name] = make("div", {className: name});
-    this.field = make("input", {type: "search", ariaLabel: "search", placeholder: "Search functions and files  ( / )",
+    this.field = make("input", {type: "search", ariaLabel: "search", placeholder: "Search functions, files and source  ( / )",
                                 spellcheck: false, oninput: () => this.search(this.field.value)});
     this.all = {plot: new Plot("all", "Live bytes of all processes"), legend: make("div", {className: "legend"}), title: make("h2")};
     this.all.card = card("", this.all.title, this.all.plot.element, this.all.legend);
@@ -45,9 +45,11 @@ class Page {
 
   show(process) {
     this.process = process;
+    if (this.explorer) this.selection = this.explorer.selection;
     this.explorer?.destroy();
     const searchFor = (text) => this.search((this.field.value = this.field.value === text ? "" : text));
     this.explorer = process.memories.length > 0 ? new Explorer(process, this.words, () => this.showAll(), searchFor) : null;
+    if (this.selection) this.explorer?.adopt(this.selection);
     fill(this.heading, make("h2", {className: "part"}, `${process.label}: ${process.command}`), soft(aboutOf(process)));
     fill(this.holder, this.explorer?.element);
     this.explorer?.update();
