@@ -108,6 +108,17 @@ class Planted(Traced):
         expected = f"{self.LEAK}\n  > {self.LEAK}\n  > main at {planted('caller')}\n  > 0x1234\n"
         self.assertEqual((run.status, run.out, run.err), (0, expected, ""))
 
+    def test_only_a_program_that_was_built_without_lines_is_told_of_the_flag(self):
+        advice = "For source lines, build app with -g."
+        self.assertNotIn("with -g", self.report(self.record(self.program)))
+        tool("strip", "--strip-debug", self.program)
+        trace = self.record(self.program)
+        self.assertEqual(self.report(trace).count(advice), 1)
+        self.assertEqual(cupool("pack", trace).status, 0)
+        tool("strip", self.program)
+        self.assertEqual(self.report(trace).count(advice), 1)
+        self.assertNotIn("with -g", self.report(self.record(self.program)))
+
     def test_a_rebuilt_program_gives_no_wrong_lines(self):
         trace = self.record(self.program)
         self.build(self.program, "-O1", "-g")
@@ -234,6 +245,13 @@ class Names(MadeUp):
             ("a" * 500 + "z", "a" * 77 + "..." + "a" * 79 + "z"),
         ):
             self.assertEqual(self.site_of(symbol), name)
+
+    def test_a_library_without_lines_gets_no_advice(self):
+        for module, is_advised in (("app", True), ("libsolver.so.2", False)):
+            trace = Trace(start=2**63)
+            stack = trace.stack(*self.addresses_of(trace, [(module, "solve")]))
+            trace.allocate(trace.pool(), 1, 1, stack)
+            self.assertEqual("with -g" in self.report(trace.end()), is_advised, module)
 
     def test_pytorchs_site_is_the_operator(self):
         site = self.site_of(

@@ -185,6 +185,8 @@ json_t *document_notes(const struct symbols *symbols)
             json_array_append_new(notes, json_string(module->problem));
         if (module->debug_problem)
             json_array_append_new(notes, json_string(module->debug_problem));
+        if (module->advice && !module->problem && !module->debug_problem)
+            json_array_append_new(notes, json_string(module->advice));
     }
     return notes;
 }

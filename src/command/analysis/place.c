@@ -14,6 +14,8 @@ json_t *place_of(struct symbols *symbols, struct stack *stack)
                               json_pack("{ss* ss sb}", "function", frame->function, "location",
                                         frame->location, "own", frame->role == ROLE_PROGRAM));
     }
+    if (frames.count > 0)
+        symbols_advise(symbols, &frames.items[frames.site]);
     free(frames.items);
     const struct site *site = sites_find(symbols, stack);
     return json_pack("{ss* ss ss* so}", "function", site->function, "location", site->location,

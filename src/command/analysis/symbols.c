@@ -297,6 +297,16 @@ void symbols_resolve(struct symbols *symbols, struct call *call)
         call->frames[i] = frame_of(symbols, call, &lines[i]);
 }
 
+/* A shared library or a stripped program is likely to be someone else's. */
+void symbols_advise(struct symbols *symbols, const struct frame *site)
+{
+    struct module *module = site->call ? site->call->module : NULL;
+    if (module && site->role == ROLE_PROGRAM && site->function && !site->has_line &&
+        !strstr(module->name, ".so"))
+        give_note(symbols, &module->advice,
+                  storage_print("For source lines, build %s with -g.", module->name));
+}
+
 void symbols_clear(struct symbols *symbols)
 {
     FOR_EACH_VALUE (struct module, module, &symbols->modules) {

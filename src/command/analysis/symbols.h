@@ -35,6 +35,7 @@ struct module {
     /* Notes for the user, or NULL. No two modules have the same one. */
     const char *problem;       /* the file is unusable, or may be the wrong one */
     const char *debug_problem; /* its debug information can't be read, or only in part */
+    const char *advice;        /* to build it with -g; of no use beside either of those */
 };
 
 /* A return address. Inlining gives it several frames, innermost first. */
@@ -61,6 +62,9 @@ struct call *symbols_call(struct symbols *symbols, struct module *module, uint64
 
 /* Gives the call its frames. */
 void symbols_resolve(struct symbols *symbols, struct call *call);
+
+/* Call it with the frame of each site that is shown. */
+void symbols_advise(struct symbols *symbols, const struct frame *site);
 
 /* Fills `lines` from the module's file, innermost first, and returns how many there are: at least
  * one. */
