@@ -166,6 +166,135 @@ class Growth(traces.TestCase):
             self.assertEqual(self.growing(job), {}, seed)
 
 
+class HelpedJob(Job):
+    """All its allocations go through one helper, so its sites are only that helper's callers."""
+
+    def new(self, site, size):
+        if site not in self.sites:
+            self.sites[site] = self.python_stack("new", "/job.py", 1, [(site, "/job.py", 2)])
+        return super().new(site, size)
+
+    def work(self, layers=1, size=8 * MIB):
+        self.drop(*[self.new("work", size) for _ in range(layers)])
+
+    def load(self, blocks, size):
+        for _ in range(blocks):
+            self.new("load", size)
+
+    def steps(self, count, layers=1, size=KIB, caller="log"):
+        for _ in range(count):
+            self.work(layers)
+            self.new(caller, size)
+            self.mark("step")
+
+
+class Helper(traces.TestCase):
+    def growth(self, job):
+        """The table's one row by its columns, and the helper's caller in the stack under it."""
+        columns, row, _, (caller,) = section(self.report(job.shut_down(), "--stacks"), "Growth")
+        return dict(zip(columns, row, strict=True)) | {"caller": caller.split()[1]}
+
+    def assert_growth(self, job, grew_by, each_step, caller="log"):
+        row = self.growth(job)
+        self.assertEqual(
+            (row["grew by"], row["per step"], row["caller"]), (grew_by, each_step, caller)
+        )
+        return row
+
+    def test_what_is_loaded_at_the_start_is_no_part_of_the_leak(self):
+        job = HelpedJob()
+        job.load(16, 64 * MIB)
+        job.steps(100)
+        row = self.assert_growth(job, "100.0 KiB", "1.0 KiB")
+        # A step has 4 events, of a millisecond each.
+        self.assertEqual((row["per second"], row["from"]), ("250.0 KiB", "19.0 ms"))
+
+    def test_nor_is_a_load_of_any_other_shape(self):
+        for blocks, size, layers in (
+            (1, 900 * MIB, 1),
+            (20, 64 * MIB, 0),
+            (90, KIB, 1),
+            (30, KIB, 1),
+        ):
+            with self.subTest(blocks=blocks, size=size):
+                job = HelpedJob()
+                job.load(blocks, size)
+                job.steps(30, layers)
+                # The last block of a load can't be told from a leaked one of its size.
+                self.assert_growth(job, "31.0 KiB" if size == KIB else "30.0 KiB", "1.0 KiB")
+
+    def test_nor_is_a_burst_in_the_middle_or_at_the_end(self):
+        for blocks, before in ((1, 1), (1, 50), (8, 50), (1, 90), (1, 100), (4, 100)):
+            with self.subTest(blocks=blocks, before=before):
+                job = HelpedJob()
+                job.load(4, 64 * MIB)
+                job.steps(before)
+                job.load(blocks, 64 * MIB)
+                job.steps(100 - before)
+                row = self.growth(job)
+                self.assertEqual((row["per step"], row["caller"]), ("1.0 KiB", "log"))
+                self.assertRegex(row["grew by"], r"^(99|100|101)\.\d KiB")
+
+    def test_a_leak_with_a_new_stack_each_time_is_found(self):
+        job = HelpedJob()
+        job.load(16, 64 * MIB)
+        for step in range(100):
+            job.steps(1, caller=f"depth{step}")
+            job.load(step == 50, 2 * KIB)
+        row = self.growth(job)
+        self.assertEqual((row["grew by"], row["per step"]), ("102.0 KiB", "1.0 KiB"))
+        self.assertRegex(row["caller"], "^depth")
+
+    def test_the_stack_is_the_one_that_adds_most_and_not_one_that_holds_more(self):
+        dice, job = random.Random(1), HelpedJob()
+        state = job.new("state", 64 * MIB)
+        for _ in range(50):
+            layers = [job.new("work", dice.randint(1, 90) * MIB) for _ in range(200)]
+            job.new("count", KIB), job.new("count", KIB), job.new("log", MIB)
+            layers += [job.new("work", MIB) for _ in range(200)]
+            old, state = state, job.new("state", 64 * MIB)
+            job.drop(old, *layers)
+        self.assertEqual(self.growth(job)["caller"], "log")
+
+    def test_large_blocks_that_keep_coming_are_no_bursts(self):
+        job = HelpedJob()
+        for _ in range(10):
+            job.steps(9)
+            job.steps(1, size=10 * MIB, caller="save")
+        job.work()
+        row = self.growth(job)
+        self.assertEqual((row["grew by"], row["caller"]), ("100.1 MiB", "save"))
+
+    def test_nor_is_a_faster_leak_that_lasts_or_is_still_going_on(self):
+        for before, during in ((30, 30), (85, 15)):
+            job = HelpedJob()
+            job.steps(before)
+            job.steps(during, size=10 * MIB, caller="save")
+            job.steps(100 - before - during)
+            row = self.growth(job)
+            self.assertEqual((row["grew by"], row["caller"]), (f"{during * 10}.1 MiB", "save"))
+
+    def test_a_long_steep_start_has_a_row_of_its_own(self):
+        job = HelpedJob()
+        job.steps(40, size=10 * MIB, caller="save")
+        job.steps(60)
+        lines = rows(self.report(job.shut_down(), "--stacks"), "Growth")
+        self.assertEqual(
+            [(row[1], row[2], row[5], stack[0]) for row, stack in (lines[:3:2], lines[3::2])],
+            [
+                ("60.0 KiB", "1.0 KiB", "the end", "> log at /job.py:2"),
+                ("400.0 MiB", "10.0 MiB", "163.0 ms", "> save at /job.py:2"),
+            ],
+        )
+
+    def test_a_leak_that_gets_faster_counts_in_full(self):
+        job = HelpedJob()
+        for step in range(20):
+            job.steps(1, size=KIB << step)
+        job.work()
+        self.assertEqual(self.growth(job)["grew by"], "1024.0 MiB")
+
+
 class Interval(traces.TestCase):
     def setUp(self):
         job = Job()

@@ -10,7 +10,7 @@
 static const char title[] = "Growth: live bytes keep rising";
 
 struct row {
-    const struct tally *heaviest;
+    const struct site_trend *site;
     struct growth growth;
     uint64_t bytes;
     size_t order;
@@ -32,21 +32,70 @@ static struct cell rate_text(double bytes)
     return bytes > 0 && bytes < 0x1p64 ? bytes_text((uint64_t)(bytes + 0.5)) : cell_of("-");
 }
 
+static uint64_t kept_at(const struct tally *tally, uint64_t moment)
+{
+    return stack_level_kept(&tally->level, tally->live.bytes,
+                            tally->site_trend->trend.last.allocations, moment);
+}
+
+struct contribution {
+    const struct tally *tally;
+    uint64_t bytes;
+};
+
+static int compare_contributions(const void *left, const void *right)
+{
+    const struct contribution *a = left;
+    const struct contribution *b = right;
+    if (a->bytes != b->bytes)
+        return a->bytes < b->bytes ? 1 : -1;
+    return (a->tally->stack > b->tally->stack) - (a->tally->stack < b->tally->stack);
+}
+
+/* The stack that has added most to the rise, which need not be the one that holds most. In a leak
+ * that is spread over many stacks, the largest may be a single buffer that has nothing to do with
+ * it. So the largest are passed over while they make up less than a third. */
+static const struct tally *cause_of(const struct row *row)
+{
+    const struct rise *rise = &row->growth.rise;
+    struct contribution *list = NULL;
+    size_t count = 0;
+    uint64_t total = 0;
+    for (const struct tally *tally = row->site->tallies; tally; tally = tally->next_of_site) {
+        uint64_t bytes = 0;
+        for (size_t i = 0; i < rise->part_count; i++)
+            bytes += kept_at(tally, rise->parts[i].to) - kept_at(tally, rise->parts[i].from);
+        total += bytes;
+        if (bytes > 0)
+            APPEND(list, count, (struct contribution){tally, bytes});
+    }
+    if (count == 0)
+        return row->site->tallies;
+    qsort(list, count, sizeof *list, compare_contributions);
+    size_t chosen = 0;
+    for (uint64_t sum = list[0].bytes; sum < total / 3;)
+        sum += list[++chosen].bytes;
+    const struct tally *cause = list[chosen].tally;
+    free(list);
+    return cause;
+}
+
 static json_t *row_of(struct analysis *analysis, struct profile *profile, const struct row *row,
                       uint64_t most)
 {
     const struct growth *growth = &row->growth;
-    struct cell each_step = rate_text(growth->each_step);
-    json_t *place = place_of(&analysis->symbols, profile_stack(profile, row->heaviest));
+    const struct tally *cause = cause_of(row);
+    struct cell each_step = rate_text(growth->rise.each_step);
+    json_t *place = place_of(&analysis->symbols, profile_stack(profile, cause));
     json_object_set_new(
         place, "cells",
-        json_pack("[s s s* s s s]", row->heaviest->memory->name, bytes_text(row->bytes).text,
+        json_pack("[s s s* s s s]", cause->memory->name, bytes_text(row->bytes).text,
                   profile->progress.step_name ? each_step.text : NULL,
-                  rate_text(growth->each_second).text, text_time(growth->since).text,
+                  rate_text(growth->rise.each_second).text, text_time(growth->since).text,
                   growth->has_stopped ? text_time(growth->until).text : "the end"));
     json_object_set_new(place, "share", json_real((double)row->bytes / (double)most));
     json_object_set_new(place, "rise",
-                        json_pack("{ss sf sf}", "memory", row->heaviest->memory->name, "since",
+                        json_pack("{ss sf sf}", "memory", cause->memory->name, "since",
                                   (double)growth->since, "until", (double)growth->until));
     return place;
 }
@@ -70,10 +119,10 @@ static json_t *table_of_none(void)
 uint64_t growth_table_most(const struct profile *profile)
 {
     uint64_t most = 0;
-    struct growth growth;
+    struct growth growths[GROWTH_LIMIT];
     FOR_EACH_VALUE (struct site_trend, site, &profile->site_trends)
-        if (trend_find_growth(&site->trend, &profile->progress, &growth))
-            most = larger(most, growth.to - growth.from);
+        for (size_t i = trend_find_growth(&site->trend, &profile->progress, growths); i-- > 0;)
+            most = larger(most, growths[i].rise.bytes);
     return most;
 }
 
@@ -83,12 +132,12 @@ json_t *growth_table_of(struct analysis *analysis, struct profile *profile)
     size_t count = 0;
     uint64_t most = 0;
     FOR_EACH_VALUE (struct site_trend, site, &profile->site_trends) {
-        struct row row = {.heaviest = site->heaviest, .order = count};
-        if (!trend_find_growth(&site->trend, &profile->progress, &row.growth))
-            continue;
-        row.bytes = row.growth.to - row.growth.from;
-        most = larger(most, row.bytes);
-        APPEND(rows, count, row);
+        struct growth growths[GROWTH_LIMIT];
+        for (size_t i = trend_find_growth(&site->trend, &profile->progress, growths); i-- > 0;) {
+            struct row row = {site, growths[i], growths[i].rise.bytes, count};
+            most = larger(most, row.bytes);
+            APPEND(rows, count, row);
+        }
     }
     if (count == 0)
         return is_of_python(profile) ? table_of_none() : NULL;

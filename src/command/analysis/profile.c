@@ -17,6 +17,8 @@ void profile_clear(struct profile *profile)
         free(profile->marks[mark].events);
     FOR_EACH_VALUE (struct site_trend, site, &profile->site_trends)
         trend_clear(&site->trend);
+    FOR_EACH_VALUE (struct tally, tally, &profile->tallies)
+        stack_level_clear(&tally->level);
     history_destroy(profile->history);
     ledgers_clear(&profile->ledgers);
     dictionary_clear(&profile->site_trends);

@@ -8,6 +8,7 @@
 #include "command/analysis/interval.h"
 #include "command/analysis/marks.h"
 #include "command/analysis/sites.h"
+#include "command/analysis/stack_level.h"
 #include "command/analysis/timeline.h"
 #include "command/analysis/trend.h"
 #include "containers/address_map.h"
@@ -54,16 +55,17 @@ struct tally {
     uint64_t frees, misses;
     uint64_t failures, largest_failure, last_error;
     uint64_t moments_seen[MOMENT_COUNT];
-    struct tally *next_of_memory, *next_of_context;
+    struct tally *next_of_memory, *next_of_context, *next_of_site;
     struct traced_context *context;
     struct site_trend *site_trend;
+    struct stack_level level;
     const struct series *series; /* of its latest block, if the profile has a history */
 };
 
 /* One site's live bytes in one memory. */
 struct site_trend {
     struct trend trend;
-    const struct tally *heaviest;
+    struct tally *tallies;
 };
 
 struct traced_pool {

@@ -72,11 +72,11 @@ static void add_to_trend(struct profile *profile, struct symbols *symbols, struc
         const struct site *site = sites_find(symbols, profile_stack(profile, tally));
         tally->site_trend = dictionary_at_pair(&profile->site_trends, (uintptr_t)tally->memory,
                                                (uintptr_t)site, sizeof *tally->site_trend);
+        tally->next_of_site = tally->site_trend->tallies;
+        tally->site_trend->tallies = tally;
     }
-    struct site_trend *site = tally->site_trend;
-    trend_add(&site->trend, size, &profile->progress);
-    if (!site->heaviest || tally->live.bytes > site->heaviest->live.bytes)
-        site->heaviest = tally;
+    trend_add(&tally->site_trend->trend, size, &profile->progress);
+    stack_level_note_allocation(&tally->level, tally->live.bytes, profile->progress.allocations);
 }
 
 void tallies_add_block(struct profile *profile, struct symbols *symbols, struct tally *tally,
@@ -85,11 +85,11 @@ void tallies_add_block(struct profile *profile, struct symbols *symbols, struct 
     struct memory *memory = tally->memory;
     struct total block = {size, 1};
     save_moments(profile, tally);
+    add_to_trend(profile, symbols, tally, size);
     total_add(&tally->live, block);
     total_add(&tally->allocated, block);
     total_add(&memory->live, block);
     total_add(&memory->allocated, block);
-    add_to_trend(profile, symbols, tally, size);
     if (memory->live.bytes > memory->peak_bytes) {
         memory->peak_bytes = memory->live.bytes;
         memory->peak_time = profile->duration;
@@ -101,10 +101,13 @@ void tallies_add_block(struct profile *profile, struct symbols *symbols, struct 
 static void take_from(const struct profile *profile, struct tally *tally, struct total amount)
 {
     save_moments(profile, tally);
+    if (tally->site_trend) {
+        struct trend *trend = &tally->site_trend->trend;
+        trend_subtract(trend, amount.bytes);
+        stack_level_note_free(&tally->level, tally->live.bytes, trend->last.allocations);
+    }
     tally->live.bytes -= amount.bytes;
     tally->live.count -= amount.count;
-    if (tally->site_trend)
-        trend_subtract(&tally->site_trend->trend, amount.bytes);
 }
 
 void tallies_subtract(struct profile *profile, struct tally *tally, struct total amount)

@@ -11,13 +11,6 @@ enum { FLOOR_LIMIT = 128 };
  * only varies at random passes for that in fewer than one case of a thousand. */
 enum { STEADY_PARTS = 5 };
 
-struct floor {
-    struct progress when;
-    uint64_t bytes;
-    uint64_t fall; /* what the site had freed since its allocation before */
-    uint64_t earlier_peak;
-};
-
 static bool is_spaced(const struct trend *trend, uint64_t allocations)
 {
     return trend->floor_count == 0 ||
@@ -86,6 +79,12 @@ struct stretch {
     uint64_t allocations, frees, time;
 };
 
+static struct stretch stretch_between(const struct progress *from, const struct progress *to)
+{
+    return (struct stretch){to->allocations - from->allocations, to->frees - from->frees,
+                            to->time - from->time};
+}
+
 static bool is_still_rising(const struct trend *trend, struct stretch rise,
                             const struct progress *end)
 {
@@ -119,36 +118,42 @@ static uint64_t longest_fall(const struct trend *trend, const struct floor *star
     return fall;
 }
 
-bool trend_find_growth(const struct trend *trend, const struct progress *end, struct growth *growth)
+/* What has stayed in the end, or would have if the job had gone on. */
+static uint64_t final_level(const struct trend *trend, const struct floor *last, uint64_t fall)
+{
+    bool ends_with_leaked_block = last > trend->floors &&
+                                  last->when.allocations == trend->last.allocations &&
+                                  trend->high - last->bytes == last->bytes - last[-1].bytes;
+    return ends_with_leaked_block
+               ? trend->high
+               : larger(larger(excess(trend->high, fall), last->bytes), trend->live);
+}
+
+size_t trend_find_growth(const struct trend *trend, const struct progress *end,
+                         struct growth growths[GROWTH_LIMIT])
 {
     const struct floor *start = start_of_rise(trend);
     if (!start)
-        return false;
-    struct stretch stretch = {trend->last.allocations - start->when.allocations,
-                              trend->last.frees - start->when.frees,
-                              trend->last.time - start->when.time};
+        return 0;
+    struct stretch stretch = stretch_between(&start->when, &trend->last);
     bool has_stopped = !is_still_rising(trend, stretch, end);
     if (is_one_step(trend, start, stretch) || (has_stopped && !was_a_long_loop(stretch, end)))
-        return false;
+        return 0;
     uint64_t fall = longest_fall(trend, start);
     /* Floors after the last long fall are within the last step, and may not have stayed. */
     const struct floor *last = &trend->floors[trend->floor_count - 1];
     while (last->fall < fall - fall / 2)
         last--;
-    double rise = (double)(last->bytes - start->bytes);
-    uint64_t time = last->when.time - start->when.time;
-    /* A program may mark the end of each step, so that the first has no mark before it. */
-    bool same_steps = !start->when.step_name || start->when.step_name == last->when.step_name;
-    uint64_t steps = same_steps ? last->when.step - start->when.step : 0;
-    *growth =
-        (struct growth){.since = start->when.time,
-                        .until = trend->last.time,
-                        .has_stopped = has_stopped,
-                        .from = start->bytes,
-                        .to = larger(larger(excess(trend->high, fall), last->bytes), trend->live),
-                        .each_second = time > 0 ? rise * SECOND / (double)time : 0,
-                        .each_step = steps > 0 ? rise / (double)steps : 0};
-    return true;
+    const struct floor *later = rise_after_steep_start(start, last);
+    struct floor top = {.when = trend->last, .bytes = final_level(trend, last, fall)};
+    growths[0] = (struct growth){later->when.time, trend->last.time, has_stopped,
+                                 rise_measure(later, last, &top)};
+    if (later - start < STEADY_PARTS ||
+        !was_a_long_loop(stretch_between(&start->when, &later->when), end))
+        return 1;
+    growths[1] = (struct growth){start->when.time, later->when.time, true,
+                                 rise_measure(start, later, later)};
+    return 2;
 }
 
 void trend_clear(struct trend *trend)

@@ -9,16 +9,7 @@
  * starting up or waiting. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-/* How far a job has got. Its steps are the marks of the name that it has used most. */
-struct progress {
-    uint64_t allocations, frees, time;
-    const char *step_name; /* NULL before any mark */
-    uint64_t step;
-};
+#include "command/analysis/rise.h"
 
 /* Zeroed, it is ready. */
 struct trend {
@@ -37,13 +28,14 @@ void trend_subtract(struct trend *trend, uint64_t bytes);
 struct growth {
     uint64_t since, until; /* times */
     bool has_stopped;
-    uint64_t from, to;  /* bytes, without those that a step frees again */
-    double each_second; /* 0 if no time has passed */
-    double each_step;   /* 0 without marks */
+    struct rise rise; /* without bursts, or the bytes that a step frees again */
 };
 
-/* Returns whether the site has grown steadily. `end` is the job's last allocation. */
-bool trend_find_growth(const struct trend *trend, const struct progress *end,
-                       struct growth *growth);
+enum { GROWTH_LIMIT = 2 };
+
+/* Returns how many times the site has grown steadily: twice if a long and steep rise has given way
+ * to a slower one. `end` is the job's last allocation. */
+size_t trend_find_growth(const struct trend *trend, const struct progress *end,
+                         struct growth growths[GROWTH_LIMIT]);
 
 void trend_clear(struct trend *trend);
