@@ -57,12 +57,12 @@ static struct tally compare_often(struct program program)
             add_round(&evidence, &program, &random);
         struct verdict verdict = verdict_of(&evidence);
         size_t rounds = evidence.sides[SIDE_BARE].count;
-        tally.shares[verdict.finding] += 1.0 / COMPARISONS;
+        tally.shares[verdict.finding] += 1.0 / (double)COMPARISONS;
         tally.fast += verdict.finding == FOUND_FASTER && verdict.side == SIDE_FAST;
-        tally.rounds += (double)rounds / COMPARISONS;
+        tally.rounds += (double)rounds / (double)COMPARISONS;
         tally.most_rounds = larger(tally.most_rounds, rounds);
     }
-    tally.fast /= COMPARISONS;
+    tally.fast /= (double)COMPARISONS;
     print_message("%g, %g and %g s, noise %g, strays %g, drift %g: %.1f%% faster, %.1f%% in fast "
                   "mode, %.1f%% slower, %.1f rounds\n",
                   program.seconds[0], program.seconds[1], program.seconds[2], program.noise,
