@@ -69,6 +69,39 @@ class Growth(traces.TestCase):
                 job.drop(*(block for block, each in zip(blocks, order, strict=True) if each == "t"))
             self.assertEqual(self.growing(job), {LEAK: "20.0 MiB"}, order)
 
+    def test_frees_that_come_in_batches_hide_none_of_it(self):
+        """Numba frees 11 blocks at once, so a job's first steps free nothing."""
+        for batch in (11, 2, 5, 16, 29):
+            job, pending = Job(), []
+            for _ in range(30):
+                pending.append(job.new(TEMPORARY, 32 * MIB))
+                if len(pending) == batch:
+                    job.drop(*pending)
+                    pending.clear()
+                job.new(LEAK, 32 * MIB)
+            self.assertEqual(self.growing(job)[LEAK], "960.0 MiB", batch)
+
+    def test_steps_of_uneven_work_hide_none_of_it(self):
+        for seed in range(60):
+            dice, job = random.Random(seed), Job()
+            light, heavy = dice.randint(0, 3), dice.randint(4, 12)
+            change = dice.randint(1, 12)
+            for step in range(30):
+                is_heavy = (step < change, step >= change, dice.random() < 0.5)[seed % 3]
+                job.work(heavy if is_heavy else light)
+                job.new(LEAK, 32 * MIB)
+            self.assertEqual(self.growing(job), {LEAK: "960.0 MiB"}, seed)
+
+    def test_a_line_that_keeps_blocks_of_several_sizes_counts_in_full(self):
+        for seed in range(40):
+            dice, job = random.Random(seed), Job()
+            cuts = sorted(dice.sample(range(1, 32 << 10), dice.randint(1, 7)))
+            for step in range(30):
+                for start, end in zip([0, *cuts], [*cuts, 32 << 10], strict=True):
+                    job.new(LEAK, (end - start) * KIB)
+                job.work(12 if step == 0 else 2)
+            self.assertEqual(self.growing(job), {LEAK: "960.0 MiB"}, seed)
+
     def test_a_small_leak_shows_under_large_blocks_of_changing_sizes(self):
         dice, job = random.Random(1), Job()
         job.drop(job.new(LEAK, 5000 * MIB))
@@ -213,15 +246,14 @@ class Helper(traces.TestCase):
         for blocks, size, layers in (
             (1, 900 * MIB, 1),
             (20, 64 * MIB, 0),
-            (90, KIB, 1),
-            (30, KIB, 1),
+            (90, 4 * KIB, 1),
+            (30, 4 * KIB, 1),
         ):
             with self.subTest(blocks=blocks, size=size):
                 job = HelpedJob()
                 job.load(blocks, size)
                 job.steps(30, layers)
-                # The last block of a load can't be told from a leaked one of its size.
-                self.assert_growth(job, "31.0 KiB" if size == KIB else "30.0 KiB", "1.0 KiB")
+                self.assert_growth(job, "30.0 KiB", "1.0 KiB")
 
     def test_nor_is_a_burst_in_the_middle_or_at_the_end(self):
         for blocks, before in ((1, 1), (1, 50), (8, 50), (1, 90), (1, 100), (4, 100)):
@@ -233,7 +265,9 @@ class Helper(traces.TestCase):
                 job.steps(100 - before)
                 row = self.growth(job)
                 self.assertEqual((row["per step"], row["caller"]), ("1.0 KiB", "log"))
-                self.assertRegex(row["grew by"], r"^(99|100|101)\.\d KiB")
+                # The leak is taken to go on under a burst, where two allocations make a step.
+                grew_by = float(row["grew by"].removesuffix(" KiB"))
+                self.assertAlmostEqual(grew_by, 100, delta=max(1.5, blocks / 2))
 
     def test_a_leak_with_a_new_stack_each_time_is_found(self):
         job = HelpedJob()

@@ -10,14 +10,11 @@ enum { STEEP = 3 };
 /* A rise has at least this many steps, so one step's own climb is no more than such a part. */
 enum { FEWEST_STEPS = 5 };
 
-/* A loop frees and loading hardly does. With this weight on frees, loading is short and steep even
- * if its blocks are no larger than the leak's. */
-enum { FREE_WEIGHT = 8 };
-
+/* Only the site's own allocations count. The rest of a job may be uneven while a leak is steady, as
+ * with frees that are saved up, or early steps that do less. */
 static double work_between(const struct floor *from, const struct floor *to)
 {
-    return (double)(to->when.allocations - from->when.allocations) +
-           (double)FREE_WEIGHT * (double)(to->when.frees - from->when.frees);
+    return (double)(to->own_allocations - from->own_allocations);
 }
 
 static double bytes_between(const struct floor *from, const struct floor *to)

@@ -20,6 +20,7 @@ struct floor {
     uint64_t bytes;
     uint64_t fall; /* what the site had freed since its allocation before */
     uint64_t earlier_peak;
+    uint64_t own_allocations; /* the site's, so far */
 };
 
 enum { RISE_PARTS = 20 };

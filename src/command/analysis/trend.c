@@ -40,13 +40,15 @@ static void sample(struct trend *trend, const struct progress *now)
     if (trend->floor_count == FLOOR_LIMIT)
         thin_out(trend);
     APPEND(trend->floors, trend->floor_count,
-           (struct floor){*now, trend->live, trend->high - trend->live, trend->peak});
+           (struct floor){*now, trend->live, trend->high - trend->live, trend->peak,
+                          trend->own_allocations});
 }
 
 void trend_add(struct trend *trend, uint64_t bytes, const struct progress *now)
 {
     if (trend->floor_count == 0)
         trend->first_allocation = now->allocations;
+    trend->own_allocations++;
     sample(trend, now);
     trend->high = trend->live += bytes;
     trend->peak = larger(trend->peak, trend->live);
@@ -145,7 +147,9 @@ size_t trend_find_growth(const struct trend *trend, const struct progress *end,
     while (last->fall < fall - fall / 2)
         last--;
     const struct floor *later = rise_after_steep_start(start, last);
-    struct floor top = {.when = trend->last, .bytes = final_level(trend, last, fall)};
+    struct floor top = {.when = trend->last,
+                        .bytes = final_level(trend, last, fall),
+                        .own_allocations = trend->own_allocations};
     growths[0] = (struct growth){later->when.time, trend->last.time, has_stopped,
                                  rise_measure(later, last, &top)};
     if (later - start < STEADY_PARTS ||

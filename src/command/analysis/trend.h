@@ -15,7 +15,7 @@
 struct trend {
     uint64_t live, peak;
     uint64_t high; /* just after the latest allocation */
-    uint64_t first_allocation;
+    uint64_t first_allocation, own_allocations;
     struct progress last; /* at the latest allocation */
     uint64_t spacing;     /* the fewest allocations between floors, once there have been too many */
     struct floor *floors;
