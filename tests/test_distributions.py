@@ -14,7 +14,7 @@ import sys
 
 import harness
 from harness import SOURCE
-from test_package import Outside, from_manual
+from test_package import MANUAL, Outside
 
 (VERSION,) = re.findall(
     r"^project\(cupool VERSION (\S+)", (SOURCE / "CMakeLists.txt").read_text(), re.M
@@ -159,7 +159,7 @@ class Wheel(Distribution):
 
     def test_what_it_holds(self):
         venv = self.install()
-        script = f'. venv/bin/activate\n{from_manual("__path__")}\necho "$prefix"'
+        script = f'. venv/bin/activate\n{MANUAL.block_with("__path__")}\necho "$prefix"'
         self.prefix = self.home / self.shell(script).strip()
         self.check_installation()
         self.check_preload()
@@ -231,7 +231,7 @@ class Conda(Distribution):
 class Tarball(Distribution):
     def test_it_works_with_the_oldest_glibc_and_nothing_else(self):
         shutil.copy(SOURCE / f"build/tarball/cupool-{VERSION}-linux-{MACHINE}.tar.gz", self.home)
-        self.shell(from_manual("tar -xf"))
+        self.shell(MANUAL.block_with("tar -xf"))
         self.check_installation()
         self.check_preload()
         self.check_licences(bundled=True)

@@ -10,6 +10,7 @@ import sys
 import harness
 import traces
 from harness import LIBRARY, PROGRAMS, SOURCE
+from manual import Page
 from module import package
 
 EXAMPLES = SOURCE / "examples"
@@ -17,9 +18,9 @@ EXAMPLES = SOURCE / "examples"
 
 class Manual(harness.TestCase):
     def test_each_program_prints_what_the_manual_shows(self):
-        manual = (SOURCE / "docs/resources.md").read_text()
-        shown = re.findall(r"^```text\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)
-        self.assertEqual(len(shown), manual.count("```c\n"))
+        manual = Page("resources.md")
+        shown = manual.blocks("text")
+        self.assertEqual(len(shown), len(manual.blocks("c")))
         for number, output in enumerate(shown, 1):
             for preload in ((), (LIBRARY,)):
                 command = [PROGRAMS / f"resources_manual_{number}"]

@@ -3,7 +3,6 @@
 PyTorch, CuPy and JAX are stood in for by the files of tests/inner.
 """
 
-import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import harness
 from harness import FOR_FORKS, LIBRARY, PROGRAMS, SANITIZED, SOURCE
+from manual import Page
 from recorded import Trace
 
 SOURCES = SOURCE / "tests/inner"
@@ -143,8 +143,7 @@ class Interface(Case):
 
 class Manual(Case):
     def example(self, language):
-        manual = (SOURCE / "docs/resources.md").read_text()
-        (block,) = re.findall(rf"^```{language}\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)
+        (block,) = Page("resources.md").blocks(language)
         return block
 
     @in_python

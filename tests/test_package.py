@@ -12,21 +12,12 @@ import subprocess
 import harness
 import traces
 from harness import BUILD, SOURCE
+from manual import Page, replaced
 
-MANUAL = (SOURCE / "docs/installing.md").read_text()
+MANUAL = Page("installing.md")
 FIXTURES = SOURCE / "tests/package"
 STRICT = "-pedantic -Wall -Wextra -Werror"
 C, CXX = f"cc -std=c11 {STRICT}", f"c++ -std=c++11 {STRICT}"
-
-
-def from_manual(words):
-    (block,) = (b for b in re.findall(r"^```\w+\n(.*?)^```", MANUAL, re.M | re.S) if words in b)
-    return block
-
-
-def replaced(text, old, new):
-    assert old in text, f"{old} is not in:\n{text}"
-    return text.replace(old, new)
 
 
 class Outside(harness.TestCase):
@@ -68,7 +59,7 @@ class Outside(harness.TestCase):
 
     def check_cmake(self, project):
         (self.home / "CMakeLists.txt").write_text(project + (FIXTURES / "more.cmake").read_text())
-        self.shell(from_manual("CMAKE_PREFIX_PATH"))
+        self.shell(MANUAL.block_with("CMAKE_PREFIX_PATH"))
         build = self.home / "build"
         self.check_program(build / "app")
         self.check_program(build / "app_cxx")
@@ -83,7 +74,7 @@ class Outside(harness.TestCase):
         self.assertRegex(version, r"^cupool \d+\.\d+\.\d+\n$")
 
     def check_pkg_config(self, lib):
-        script = replaced(from_manual("PKG_CONFIG_PATH"), "/lib/", f"/{lib}/")
+        script = replaced(MANUAL.block_with("PKG_CONFIG_PATH"), "/lib/", f"/{lib}/")
         for command in (f"{C} app.c", f"{CXX} app.cpp"):
             self.shell(replaced(script, "cc app.c", command))
             self.check_program(self.home / "app")
@@ -99,7 +90,7 @@ class Outside(harness.TestCase):
 
     def check_installation(self):
         library = min(self.prefix.glob("lib*/**/libcupool.so"), key=lambda path: len(path.parts))
-        self.check_cmake(from_manual("find_package"))
+        self.check_cmake(MANUAL.block_with("find_package"))
         self.check_pkg_config(library.parent.relative_to(self.prefix))
 
 
@@ -150,10 +141,10 @@ class Installed(Outside):
 
     def test_find_package_refuses_a_later_version(self):
         self.install()
-        project = replaced(from_manual("find_package"), "cupool 0.1", "cupool 0.99")
+        project = replaced(MANUAL.block_with("find_package"), "cupool 0.1", "cupool 0.99")
         (self.home / "CMakeLists.txt").write_text(project)
         with self.assertRaisesRegex(AssertionError, r"considered but not accepted"):
-            self.shell(from_manual("CMAKE_PREFIX_PATH"))
+            self.shell(MANUAL.block_with("CMAKE_PREFIX_PATH"))
 
     def test_with_a_multiarch_folder(self):
         self.shell(
@@ -170,7 +161,7 @@ class Installed(Outside):
 class Packaged(Outside):
     def test_tarball(self):
         self.shell('cpack -G TGZ --config "$1" -B "$HOME"', BUILD / "CPackConfig.cmake")
-        self.shell(from_manual("tar -xf"))
+        self.shell(MANUAL.block_with("tar -xf"))
         self.check_reports("cupool/bin/cupool")
         self.check_installation()
 
@@ -183,7 +174,7 @@ class Packaged(Outside):
         self.check_reports("cupool/usr/bin/cupool")
         self.assertRegex(self.shell("dpkg-deb --field cupool_*.deb Depends"), "libdw1.*libjansson4")
         (library,) = self.prefix.glob("usr/**/libcupool.so")
-        self.check_cmake(from_manual("find_package"))
+        self.check_cmake(MANUAL.block_with("find_package"))
         self.check_pkg_config(library.parent.relative_to(self.prefix / "usr"))
 
 
@@ -194,9 +185,11 @@ class Embedded(Outside):
             "cd source; git init; git checkout -b main; git add .;"
             "git -c user.name=test -c user.email= commit -m test"
         )
-        fetch = replaced(from_manual("FetchContent"), "/path/to/cupool", str(source))
+        fetch = replaced(MANUAL.block_with("FetchContent"), "/path/to/cupool", str(source))
         fetch = f"set(CMAKE_C_EXTENSIONS OFF)\nadd_compile_options(-Werror=pedantic)\n{fetch}"
-        project = replaced(from_manual("find_package"), "find_package(cupool 0.1 REQUIRED)", fetch)
+        project = replaced(
+            MANUAL.block_with("find_package"), "find_package(cupool 0.1 REQUIRED)", fetch
+        )
         self.check_cmake(project + "install(TARGETS cupool-api)\n")
 
         build = self.home / "build"

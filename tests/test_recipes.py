@@ -14,8 +14,9 @@ import time
 
 import harness
 from harness import BUILD, PROGRAMS, SOURCE
+from manual import Page, replaced
 
-MANUAL = (SOURCE / "docs/launchers.md").read_text()
+MANUAL = Page("launchers.md")
 FIXTURES = SOURCE / "tests/recipes"
 PATH = f"{SOURCE}/build/launchers/bin:{os.environ['PATH']}:/usr/sbin"
 # The command as pip installs it.
@@ -35,16 +36,6 @@ ip link set other up
 hostname localhost
 TEST_ISOLATED=1 "$@"
 exit"""
-
-
-def from_manual(words):
-    (block,) = (b for b in re.findall(r"^```\w+\n(.*?)^```", MANUAL, re.M | re.S) if words in b)
-    return block
-
-
-def replaced(text, old, new):
-    assert old in text, f"{old} is not in:\n{text}"
-    return text.replace(old, new)
 
 
 def figures(rank, share, final=True):
@@ -158,18 +149,18 @@ class Slurm(Recipe):
         self.wait_until(lambda: self.shell("squeue -h").stdout == "")
 
     def test_srun(self):
-        done = self.shell(from_manual("srun -n 2 cupool"))
+        done = self.shell(MANUAL.block_with("srun -n 2 cupool"))
         self.check_both_ranks(done)
         self.assertIn("rank 1", (self.home / "job.html").read_text())
-        (shown,) = re.findall(r"^```\n(2 reports.*?)  \.\.\.", MANUAL, re.M | re.S)
+        (shown,) = re.findall(r"^```\n(2 reports.*?)  \.\.\.", MANUAL.text, re.M | re.S)
         self.assertIn(shown, done.stdout)
 
     def test_sbatch(self):
-        (self.home / "job.sh").write_text(from_manual("#SBATCH"))
-        self.check_both_ranks(self.shell(from_manual("sbatch --parsable")), "cupool-1/*")
+        (self.home / "job.sh").write_text(MANUAL.block_with("#SBATCH"))
+        self.check_both_ranks(self.shell(MANUAL.block_with("sbatch --parsable")), "cupool-1/*")
 
     def test_a_cancelled_job_leaves_its_latest_figures(self):
-        (self.home / "job.sh").write_text(from_manual("#SBATCH"))
+        (self.home / "job.sh").write_text(MANUAL.block_with("#SBATCH"))
         self.shell("sbatch job.sh", APP_WAITS="1")
         self.wait_until(lambda: self.reported("cupool-1/*") == BOTH_KILLED)
         self.cancel_jobs()
@@ -184,7 +175,7 @@ class Torchrun(Recipe):
     def setUp(self):
         super().setUp()
         shutil.copy(FIXTURES / "train.py", self.home)
-        self.recipe = from_manual("torchrun --standalone")
+        self.recipe = MANUAL.block_with("torchrun --standalone")
 
     def restart(self):
         recipe = replaced(self.recipe, "--standalone", "--standalone --max-restarts 1")
@@ -199,7 +190,7 @@ class Torchrun(Recipe):
 
     def test_a_handler_for_sigterm_brings_the_final_report(self):
         train = self.home / "train.py"
-        train.write_text(from_manual("signal.SIGTERM") + train.read_text())
+        train.write_text(MANUAL.block_with("signal.SIGTERM") + train.read_text())
         self.restart()
         self.check_files("job-*", 2 * BOTH_RANKS)
 
@@ -209,7 +200,7 @@ class OpenMpi(Recipe):
 
     def test_two_ranks(self):
         done = self.shell(
-            from_manual("mpirun -n 2"),
+            MANUAL.block_with("mpirun -n 2"),
             APP_USES_MPI="1",
             OMPI_ALLOW_RUN_AS_ROOT="1",
             OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
@@ -226,18 +217,18 @@ class Jupyter(Recipe):
 
     def setUp(self):
         super().setUp()
-        self.shell(from_manual("ipykernel install"))
+        self.shell(MANUAL.block_with("ipykernel install"))
 
     def notebook(self, *steps):
         done = self.shell('python "$@"', FIXTURES / "run_cells.py", *steps)
         return json.loads(done.stdout.splitlines()[-1])
 
     def test_figures_while_it_runs_and_after_a_restart_and_a_slow_shutdown(self):
-        self.shell(from_manual("shutdown_wait_time"))
+        self.shell(MANUAL.block_with("shutdown_wait_time"))
         _, stats, running, _ = self.notebook(
             "from work import work; work(1)",
-            from_manual("cupool.stats()"),
-            from_manual("%%sh"),
+            MANUAL.block_with("cupool.stats()"),
+            MANUAL.block_with("%%sh"),
             "restart",
             "from work import work; work(2); import atexit, time; atexit.register(time.sleep, 3)",
         )
@@ -246,7 +237,7 @@ class Jupyter(Recipe):
             running, r"trace stops\n.*\n  device 0  1.0 MiB +1  allocate at \S*work.py"
         )
         self.check_files("kernel-*", [figures(None, 1), figures(None, 2)])
-        together = self.shell(from_manual("report kernel-*")).stdout
+        together = self.shell(MANUAL.block_with("report kernel-*")).stdout
         self.assertRegex(together, r"\n  allocations +11 +16 +21  pid \d+, device 0\n")
 
     def test_a_kernel_that_is_killed_at_shutdown_leaves_its_latest_figures(self):
