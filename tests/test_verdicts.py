@@ -98,6 +98,15 @@ class Times(Case):
         result = self.verdict(default={"wall": 3.8})
         self.assert_has(result, sentence="2.0× slower: run this program without cupool.")
 
+    def test_a_loss_with_the_users_options_names_them(self):
+        slow = {"wall": 3.8}
+        sentence = "2.0× slower with --check on: compare again with no options."
+        for result in (
+            self.verdict("--check=on", default=slow),
+            self.verdict(default=slow, env={"CUPOOL_CHECK": "on"}),
+        ):
+            self.assert_has(result, verdict="slower", sentence=sentence)
+
     def test_the_calls_that_cupool_could_not_save_are_named(self):
         for pool, words in (
             ({"driver_seconds": 0.9, "hits": 10}, "cudaFree, where 990 of 1,000 allocations"),

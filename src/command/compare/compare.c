@@ -48,25 +48,34 @@ static char *quote_command(char **command)
 }
 
 /* Options from the environment become flags, so that the line works in another shell too. */
-static char *line_to_copy(const struct result *result)
+static char *given_options(void)
+{
+    char *text;
+    size_t length;
+    FILE *out = storage_check(open_memstream(&text, &length));
+    settings_print_given(out);
+    fclose(out);
+    return storage_check(text);
+}
+
+static char *line_to_copy(const struct result *result, const char *options)
 {
     char *text;
     size_t length;
     FILE *out = storage_check(open_memstream(&text, &length));
     quote_for_shell(out, program_invocation_name);
     fputs(result->verdict.side == SIDE_FAST ? " run --mode fast" : " run", out);
-    settings_print_given(out);
-    fprintf(out, " -- %s", result->command);
+    fprintf(out, "%s -- %s", options, result->command);
     fclose(out);
     return storage_check(text);
 }
 
-static char *sentence_of(const struct result *result)
+static char *sentence_of(const struct result *result, const char *options)
 {
     char *text;
     size_t length;
     FILE *out = storage_check(open_memstream(&text, &length));
-    sentence_print(out, result->evidence, &result->verdict);
+    sentence_print(out, result->evidence, &result->verdict, options);
     fclose(out);
     return storage_check(text);
 }
@@ -86,14 +95,17 @@ static int exit_status_of(const struct evidence *evidence)
 
 static void print_result(const struct plan *plan, struct result result, bool as_json)
 {
+    char *options = given_options();
     result.verdict = verdict_of(result.evidence);
     result.command = quote_command(plan->command);
-    result.sentence = sentence_of(&result);
-    result.line_to_copy = result.verdict.finding == FOUND_FASTER ? line_to_copy(&result) : NULL;
+    result.sentence = sentence_of(&result, options);
+    result.line_to_copy =
+        result.verdict.finding == FOUND_FASTER ? line_to_copy(&result, options) : NULL;
     if (as_json)
         result_print_json(&result);
     else
         result_print_text(&result);
+    free(options);
     free(result.command);
     free(result.sentence);
     free(result.line_to_copy);

@@ -115,7 +115,8 @@ static void print_ending_differs(FILE *out, const struct evidence *evidence, enu
                 side == SIDE_BARE ? "" : " under cupool");
 }
 
-void sentence_print(FILE *out, const struct evidence *evidence, const struct verdict *verdict)
+void sentence_print(FILE *out, const struct evidence *evidence, const struct verdict *verdict,
+                    const char *options)
 {
     const struct runs *bare = &evidence->sides[SIDE_BARE];
     const struct runs *runs = &evidence->sides[verdict->side];
@@ -134,8 +135,11 @@ void sentence_print(FILE *out, const struct evidence *evidence, const struct ver
                                                : ", but for numbers that vary without cupool too");
         break;
     case FOUND_SLOWER:
-        fprintf(out, "%s slower%s: run this program without cupool.",
-                ratio_text(1 / verdict->speedup.ratio).text, mode);
+        fprintf(out, "%s slower", ratio_text(1 / verdict->speedup.ratio).text);
+        if (*options)
+            fprintf(out, " with%s: compare again with no options.", options);
+        else
+            fprintf(out, "%s: run this program without cupool.", mode);
         break;
     case FOUND_NOISE:
         fprintf(out,
