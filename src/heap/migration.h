@@ -2,7 +2,7 @@
  *
  * A reused block's pages are where its last owner left them. That saves nearly all the cost if only
  * the GPU or only the CPU uses it. If both do, the pages have to migrate back, and for a block of
- * about 1 MiB that is a third slower than making new ones.
+ * about 1 MiB that is slower than making new ones.
  *
  * The driver doesn't tell who has touched a block, so this guesses. The GPU needs a launch to touch
  * one, and the CPU a page fault: a major one if the page comes from the GPU. So for a second after
