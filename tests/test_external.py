@@ -287,6 +287,11 @@ class Graphs(Case):
         self.assertEqual(self.changes("graph", MIB), [16, 24, -24, -16])
 
     @simulated
+    def test_a_trim_is_never_missed_nor_the_rise_before_it(self):
+        self.start(calls("graph_is_launched_once_before_a_trim"))
+        self.assertEqual(self.changes("graph", MIB), [16, 24, -24, -16])
+
+    @simulated
     def test_a_node_that_is_added_by_hand_counts_on_its_device(self):
         for way in ("typed", "generic"):
             self.start(calls("node_by_hand", way), TWO_DEVICES)

@@ -69,7 +69,12 @@ HOOK(cuGraphInstantiateWithParams_ptsz, (CUgraphExec * out, CUgraph graph, void 
 
 HOOK(cuDeviceGraphMemTrim, (CUdevice device), (device))
 {
-    return THEN_READ(TIMED(real(device)));
+    if (!graph_memory_is_watched)
+        return TIMED(real(device));
+    uint64_t began_at = graph_memory_trim_begins();
+    CUresult result = TIMED(real(device));
+    graph_memory_trim_ends(began_at);
+    return result;
 }
 
 HOOK(cuGraphAddMemAllocNode,
