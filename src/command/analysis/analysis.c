@@ -4,12 +4,12 @@
 
 #include <stdlib.h>
 
-uint64_t analysis_delay(const struct analysis *analysis, const struct profile *profile)
+uint64_t analysis_start(const struct analysis *analysis)
 {
-    uint64_t first = profile->start;
+    uint64_t first = UINT64_MAX;
     for (size_t i = 0; i < analysis->profile_count; i++)
         first = smaller(first, analysis->profiles[i].start);
-    return profile->start - first;
+    return first;
 }
 
 void analysis_clear(struct analysis *analysis)

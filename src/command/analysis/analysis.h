@@ -12,7 +12,7 @@ struct analysis {
     bool omits_source; /* from the page */
 };
 
-/* How long after the first of the traces this one started, in nanoseconds. */
-uint64_t analysis_delay(const struct analysis *analysis, const struct profile *profile);
+/* When the first of the traces started, in nanoseconds since 1970. */
+uint64_t analysis_start(const struct analysis *analysis);
 
 void analysis_clear(struct analysis *analysis);

@@ -117,12 +117,10 @@ static json_t *process_of(struct analysis *analysis, struct profile *profile)
  * out. */
 static json_t *about_all(const struct analysis *analysis)
 {
-    uint64_t first = UINT64_MAX;
+    uint64_t first = analysis_start(analysis);
     uint64_t last = 0;
-    for (size_t i = 0; i < analysis->profile_count; i++) {
-        first = smaller(first, analysis->profiles[i].start);
+    for (size_t i = 0; i < analysis->profile_count; i++)
         last = larger(last, analysis->profiles[i].start);
-    }
     return json_sprintf(first / SECOND == last / SECOND ? "%zu processes, started %s"
                                                         : "%zu processes, started from %s to %s",
                         analysis->profile_count, text_date(first).text, text_date(last).text);

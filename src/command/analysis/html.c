@@ -59,7 +59,8 @@ static void add_drawings(struct analysis *analysis, const struct profile *profil
     json_object_set_new(process, "memories", memories);
     json_object_set_new(process, "charges", charges);
     json_object_set_new(process, "history", history_json(profile));
-    json_object_set_new(process, "delay", json_real((double)analysis_delay(analysis, profile)));
+    uint64_t delay = profile->start - analysis_start(analysis);
+    json_object_set_new(process, "delay", json_real((double)delay));
     json_object_set_new(process, "duration", json_real((double)profile->duration));
     if (profile->is_condensed)
         json_object_set_new(process, "condensedFrom", json_real((double)profile->condensed_from));

@@ -112,9 +112,7 @@ static void emit_marks(struct track *track, enum mark mark)
 
 static uint64_t base_time(const struct analysis *analysis)
 {
-    uint64_t first = UINT64_MAX;
-    for (size_t i = 0; i < analysis->profile_count; i++)
-        first = smaller(first, analysis->profiles[i].start);
+    uint64_t first = analysis_start(analysis);
     return first - first % PROFILER_PERIOD;
 }
 

@@ -131,9 +131,7 @@ json_t *sources_of(struct analysis *analysis, json_t *document)
     struct wanted wanted = {0};
     for (enum rank rank = 0; rank < RANK_COUNT; rank++)
         want_within(&wanted, document, rank);
-    uint64_t run_start = UINT64_MAX;
-    for (size_t i = 0; i < analysis->profile_count; i++)
-        run_start = smaller(run_start, analysis->profiles[i].start);
+    uint64_t run_start = analysis_start(analysis);
 
     json_t *sources = json_object();
     size_t bytes_read = 0;
