@@ -12,7 +12,6 @@ static const char title[] = "Growth: live bytes keep rising";
 struct row {
     const struct site_trend *site;
     struct growth growth;
-    uint64_t bytes;
     size_t order;
 };
 
@@ -22,8 +21,8 @@ static int compare_rows(const void *left, const void *right)
     const struct row *b = right;
     if (a->growth.has_stopped != b->growth.has_stopped)
         return a->growth.has_stopped ? 1 : -1;
-    if (a->bytes != b->bytes)
-        return a->bytes < b->bytes ? 1 : -1;
+    if (a->growth.rise.bytes != b->growth.rise.bytes)
+        return a->growth.rise.bytes < b->growth.rise.bytes ? 1 : -1;
     return (a->order > b->order) - (a->order < b->order);
 }
 
@@ -89,11 +88,11 @@ static json_t *row_of(struct analysis *analysis, struct profile *profile, const 
     json_t *place = place_of(&analysis->symbols, profile_stack(profile, cause));
     json_object_set_new(
         place, "cells",
-        json_pack("[s s s* s s s]", cause->memory->name, bytes_text(row->bytes).text,
+        json_pack("[s s s* s s s]", cause->memory->name, bytes_text(growth->rise.bytes).text,
                   profile->progress.step_name ? each_step.text : NULL,
                   rate_text(growth->rise.each_second).text, text_time(growth->since).text,
                   growth->has_stopped ? text_time(growth->until).text : "the end"));
-    json_object_set_new(place, "share", json_real((double)row->bytes / (double)most));
+    json_object_set_new(place, "share", json_real((double)growth->rise.bytes / (double)most));
     json_object_set_new(place, "rise",
                         json_pack("{ss sf sf}", "memory", cause->memory->name, "since",
                                   (double)growth->since, "until", (double)growth->until));
@@ -134,8 +133,8 @@ json_t *growth_table_of(struct analysis *analysis, struct profile *profile)
     FOR_EACH_VALUE (struct site_trend, site, &profile->site_trends) {
         struct growth growths[GROWTH_LIMIT];
         for (size_t i = trend_find_growth(&site->trend, &profile->progress, growths); i-- > 0;) {
-            struct row row = {site, growths[i], growths[i].rise.bytes, count};
-            most = larger(most, row.bytes);
+            struct row row = {site, growths[i], count};
+            most = larger(most, row.growth.rise.bytes);
             APPEND(rows, count, row);
         }
     }
@@ -149,7 +148,7 @@ json_t *growth_table_of(struct analysis *analysis, struct profile *profile)
         if (i < analysis->top)
             json_array_append_new(list, row_of(analysis, profile, &rows[i], most));
         else
-            rest += rows[i].bytes;
+            rest += rows[i].growth.rise.bytes;
     free(rows);
     const char *step = profile->progress.step_name;
     json_t *foot =

@@ -27,7 +27,6 @@ struct memory {
     const char *inner_pool; /* its name, or NULL for the driver's memory */
     enum kind kind;         /* of the driver's memory */
     int device;
-    uint64_t capacity;
     struct total allocated, live, destroyed;
     uint64_t frees, hits, failures;
     uint64_t peak_bytes, peak_time, peaks;

@@ -95,10 +95,8 @@ static void define_pool(struct counting *counting, const struct trace_record *re
     struct traced_pool pool = {0};
     pool.context =
         dictionary_at_pair(&profile->contexts, record->pool.context, 0, sizeof *pool.context);
-    if (record->pool.kind < KIND_COUNT || record->pool.kind == TRACE_KIND_INNER) {
+    if (record->pool.kind < KIND_COUNT || record->pool.kind == TRACE_KIND_INNER)
         pool.memory = memory_of(counting, record);
-        pool.memory->capacity = record->pool.memory;
-    }
     APPEND(profile->pools, profile->pool_count, pool);
 }
 
