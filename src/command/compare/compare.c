@@ -34,50 +34,30 @@ static const char help[] =
     "if their output or status differed, even in a printed time, and 2 if all failed alike. Fast\n"
     "mode counts for that only with --mode fast. 125 to 127 are as for cupool run.\n";
 
-static char *quote_command(char **command)
+/* What `print(out, ...)` writes to `out`. The caller frees it. */
+#define PRINTED(print, ...)                                        \
+    ({                                                             \
+        char *text;                                                \
+        size_t length;                                             \
+        FILE *out = storage_check(open_memstream(&text, &length)); \
+        print(out, ##__VA_ARGS__);                                 \
+        fclose(out);                                               \
+        (char *)storage_check(text);                               \
+    })
+
+static void print_command(FILE *out, char **command)
 {
-    char *text;
-    size_t length;
-    FILE *out = storage_check(open_memstream(&text, &length));
     for (char **word = command; *word; word++) {
         fputs(word == command ? "" : " ", out);
         quote_for_shell(out, *word);
     }
-    fclose(out);
-    return storage_check(text);
 }
 
-/* Options from the environment become flags, so that the line works in another shell too. */
-static char *given_options(void)
+static void print_line_to_copy(FILE *out, const struct result *result, const char *options)
 {
-    char *text;
-    size_t length;
-    FILE *out = storage_check(open_memstream(&text, &length));
-    settings_print_given(out);
-    fclose(out);
-    return storage_check(text);
-}
-
-static char *line_to_copy(const struct result *result, const char *options)
-{
-    char *text;
-    size_t length;
-    FILE *out = storage_check(open_memstream(&text, &length));
     quote_for_shell(out, program_invocation_name);
     fputs(result->verdict.side == SIDE_FAST ? " run --mode fast" : " run", out);
     fprintf(out, "%s -- %s", options, result->command);
-    fclose(out);
-    return storage_check(text);
-}
-
-static char *sentence_of(const struct result *result, const char *options)
-{
-    char *text;
-    size_t length;
-    FILE *out = storage_check(open_memstream(&text, &length));
-    sentence_print(out, result->evidence, &result->verdict, options);
-    fclose(out);
-    return storage_check(text);
 }
 
 static bool differs(const struct runs *runs)
@@ -95,12 +75,13 @@ static int exit_status_of(const struct evidence *evidence)
 
 static void print_result(const struct plan *plan, struct result result, bool as_json)
 {
-    char *options = given_options();
+    /* Options from the environment become flags, so that the line works in another shell too. */
+    char *options = PRINTED(settings_print_given);
     result.verdict = verdict_of(result.evidence);
-    result.command = quote_command(plan->command);
-    result.sentence = sentence_of(&result, options);
-    result.line_to_copy =
-        result.verdict.finding == FOUND_FASTER ? line_to_copy(&result, options) : NULL;
+    result.command = PRINTED(print_command, plan->command);
+    result.sentence = PRINTED(sentence_print, result.evidence, &result.verdict, options);
+    if (result.verdict.finding == FOUND_FASTER)
+        result.line_to_copy = PRINTED(print_line_to_copy, &result, options);
     if (as_json)
         result_print_json(&result);
     else

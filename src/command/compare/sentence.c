@@ -139,7 +139,7 @@ void sentence_print(FILE *out, const struct evidence *evidence, const struct ver
         if (*options)
             fprintf(out, " with%s: compare again with no options.", options);
         else
-            fprintf(out, "%s: run this program without cupool.", mode);
+            fputs(": run this program without cupool.", out);
         break;
     case FOUND_NOISE:
         fprintf(out,
