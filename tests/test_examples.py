@@ -115,8 +115,9 @@ print("given back:", before - reserved() >= 40)
         self.assertAlmostEqual(float(per_step.removesuffix(" MiB")), 32, delta=2)
 
     def test_the_manuals_first_program_prints_what_it_shows(self):
-        program = package.code_blocks("python-module.md", "python")[0]
-        (shown,) = package.code_blocks("python-module.md", "console")
+        manual = Page("python-module.md")
+        program = manual.blocks("python")[0]
+        (shown,) = manual.blocks("console")
         run = self.python("cupy", "-c", program, preloaded=True)
         self.assertEqual(run.out, shown.partition("\n")[2])
 

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import harness
 import traces
+from manual import Page
 from module import package
 from traces import Trace
 
@@ -15,6 +16,7 @@ from traces import Trace
 TIME, PROFILERS_BASE = 1_798_702_618_854_195_505, 1_790_857_026_000_000_000
 NEXT_BASE = PROFILERS_BASE + 7_889_238 * 10**9
 
+MANUAL = Page("perfetto.md")
 START_CUDA = "import driver; driver.use_device(0)\n"
 MOCKS = harness.SOURCE / "tests/module/mocks"
 on_the_simulator = unittest.skipIf(harness.DRIVER == "gpu", "the simulated driver is enough")
@@ -51,7 +53,7 @@ class Case(traces.TestCase):
         return out, self.export(self.work / "job.trace")
 
     def merge_as_the_manual_does(self):
-        self.python(package.code_blocks("perfetto.md", "python")[-1])
+        self.python(MANUAL.blocks("python")[-1])
         return load(self.work / "both.json")
 
 
@@ -122,7 +124,7 @@ class PyTorch(Case):
             start += "data = torch.ones(1 << 10)\n"
         # The pauses are the error that is allowed between the clocks.
         start += "import time\ndef train(): time.sleep(0.002); float((data * 2).sum())\n"
-        job = package.code_blocks("perfetto.md", "python")[0]
+        job = MANUAL.blocks("python")[0]
         self.assertEqual(job.count('mark("step")'), 1)
         job = job.replace('mark("step")', 'mark("step"); time.sleep(0.002)')
         self.record(start + job, executable=python_with_torch())

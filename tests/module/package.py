@@ -5,7 +5,6 @@ It is the build's, unless TEST_MODULE names the folder that a wheel was installe
 
 import importlib.util
 import os
-import re
 import sys
 import unittest
 from pathlib import Path
@@ -28,8 +27,3 @@ def python(*words, preloaded=False, env=None, path=(), executable=sys.executable
 def need_gpu_and(framework):
     if harness.DRIVER != "gpu" or not importlib.util.find_spec(framework):
         raise unittest.SkipTest(f"needs a GPU and {framework}")
-
-
-def code_blocks(page, language):
-    text = (harness.SOURCE / "docs" / page).read_text()
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
