@@ -53,6 +53,10 @@ set_source_files_properties(src/driver/scan_ptx.S PROPERTIES
 list(FILTER core_sources EXCLUDE REGEX "/driver/modules\\.c$") # the analyzer's
 add_library(cupool_core STATIC ${core_sources})
 target_link_libraries(cupool_core PUBLIC cupool_settings)
+# By default each use of a thread's variable is a call into the loader. The price of this model is
+# that a library which is dlopened has room for only a few hundred bytes of such variables.
+set(tls_model -ftls-model=initial-exec)
+target_compile_options(cupool_core PUBLIC ${tls_model})
 
 # The cupool_* functions of both libraries. They are objects, since nothing there calls them.
 file(GLOB api_sources CONFIGURE_DEPENDS src/api/*.c)

@@ -12,7 +12,7 @@ set(debug_preload cupool-debug)
 add_library(cupool_core_debug STATIC ${core_sources})
 target_link_libraries(cupool_core_debug PUBLIC cupool_settings)
 target_compile_definitions(cupool_core_debug PUBLIC CUPOOL_DEBUG)
-target_compile_options(cupool_core_debug PUBLIC -Og)
+target_compile_options(cupool_core_debug PUBLIC -Og ${tls_model})
 
 add_library(cupool-debug SHARED ${hook_sources} ${api_sources})
 target_link_libraries(cupool-debug PRIVATE cupool_core_debug)

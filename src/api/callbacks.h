@@ -4,4 +4,4 @@
 
 #include <stdbool.h>
 
-extern _Thread_local bool in_callback __attribute__((tls_model("initial-exec")));
+extern _Thread_local bool in_callback;

@@ -13,7 +13,7 @@ static RESET_IN_CHILD struct context *contexts;
 static RESET_IN_CHILD uint64_t last_number;
 
 /* How many times this thread has entered any context. */
-static _Thread_local unsigned own_entries __attribute__((tls_model("initial-exec")));
+static _Thread_local unsigned own_entries;
 
 struct context *contexts_first(void)
 {

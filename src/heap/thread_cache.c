@@ -77,7 +77,7 @@ struct thread_cache {
     uint64_t launches_seen;
 };
 
-static _Thread_local struct thread_cache *own_cache __attribute__((tls_model("initial-exec")));
+static _Thread_local struct thread_cache *own_cache;
 
 /* Those that have blocks. Every free reads the count, so it has a cache line to itself. */
 static RESET_IN_CHILD struct {

@@ -18,7 +18,7 @@
 static _Thread_local struct {
     uint64_t time;
     size_t free_bytes;
-} last_look __attribute__((tls_model("initial-exec")));
+} last_look;
 
 static struct ration before_calls = {.one_in = 100, .burst = 50 * MILLISECOND};
 static struct ration after_calls = {.one_in = 100, .burst = 50 * MILLISECOND};

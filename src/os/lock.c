@@ -26,7 +26,7 @@ static struct lock {
 
 static _Thread_local struct {
     volatile int locks, spin_locks, claims;
-} held __attribute__((tls_model("initial-exec")));
+} held;
 
 void lock_start(bool masks_signals)
 {
