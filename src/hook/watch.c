@@ -20,7 +20,9 @@ static _Thread_local struct {
     size_t free_bytes;
 } last_look;
 
-static struct ration before_calls = {.one_in = 100, .burst = 50 * MILLISECOND};
+/* A job that launches all day would spend the whole of the first share, and for nothing: its code
+ * is loaded early on, which the burst covers. */
+static struct ration before_calls = {.one_in = 1000, .burst = 50 * MILLISECOND};
 static struct ration after_calls = {.one_in = 100, .burst = 50 * MILLISECOND};
 
 /* Returns whether the current device's free memory differs from the thread's last look. */
