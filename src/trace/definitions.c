@@ -39,7 +39,12 @@ static void define_module(const struct loaded_module *module)
 uint64_t trace_name(const char *text)
 {
     static uint64_t last_number;
-    struct text_entry *name = text ? text_map_add(&name_numbers, text, TRACE_TEXT_LIMIT) : NULL;
+    /* An inner pool gives its name with every block, and to compare is quicker than to hash. */
+    static struct text_entry *name;
+    if (!text)
+        return 0;
+    if (!name || strcmp(name->text, text) != 0)
+        name = text_map_add(&name_numbers, text, TRACE_TEXT_LIMIT);
     if (!name || name->value != 0)
         return name ? name->value : 0;
     trace_begin(RECORD_NAME);
