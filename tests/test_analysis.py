@@ -141,8 +141,10 @@ class Figures(traces.TestCase):
         self.assertEqual(
             rows(self.report(trace.end()), "Leaks")[10:], [["And 2 more sites, with 3.0 KiB."]]
         )
-        leaks = rows(self.report("--top", "1", trace), "Leaks")
-        self.assertEqual([row[-1] for row in leaks], ["0xc", "And 11 more sites, with 66.0 KiB."])
+        for top in ("1", " 1", "1 \r\n"):
+            leaks = [row[-1] for row in rows(self.report("--top", top, trace), "Leaks")]
+            self.assertEqual(leaks, ["0xc", "And 11 more sites, with 66.0 KiB."])
+        self.assertEqual(len(rows(self.report("--top", "9" * 30, trace), "Leaks")), 12)
 
     def test_an_address_belongs_to_the_last_module_before_its_stack(self):
         trace = Trace().module("/gone/old", size=0x3000)
@@ -326,7 +328,7 @@ class Flags(traces.TestCase):
             ([trace, "--html", "--stacks"], "a value must follow --html"),
             ([trace, "--html", "-"], "needs a file and not -"),
             ([trace, "--stacks=1"], "no value may follow --stacks"),
-            *(([trace, f"--top={top}"], "is not a number") for top in ("0", "-1", "1x")),
+            *(([trace, f"--top={top}"], "is not a number") for top in ("0", "-1", "1x", "1 2")),
         ):
             self.assert_refused(words, message, status=1)
         self.assert_refused([trace, "--sysroot", trace], "Not a directory")

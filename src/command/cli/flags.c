@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -105,6 +106,20 @@ cupool_status flags_parse(char **arguments, const struct known_flag *flags, enum
     *operands = NULL;
     *help = parser.help;
     return status;
+}
+
+cupool_status flags_parse_count(const char *flag, const char *text, size_t most, size_t *count)
+{
+    char *end;
+    long number = strtol(text, &end, 10);
+    *count = (size_t)number;
+    if (number >= 1 && *count <= most && !end[strspn(end, " \t\r\n")])
+        return CUPOOL_OK;
+    if (most == SIZE_MAX)
+        return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "%s \"%s\" is not a number from 1 up",
+                           flag, text);
+    return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "%s \"%s\" is not a number from 1 to %zu",
+                       flag, text, most);
 }
 
 cupool_status flags_check_folder(const char *flag, const char *path)

@@ -51,6 +51,9 @@ struct argument {
 /* Parses one operand, or one flag with its value. */
 cupool_status flags_next(struct flag_parser *parser, struct argument *argument);
 
+/* A whole number from 1 to `most`, with any spaces around it. SIZE_MAX is no limit. */
+cupool_status flags_parse_count(const char *flag, const char *text, size_t most, size_t *count);
+
 /* Fails unless the flag's value is a folder. */
 cupool_status flags_check_folder(const char *flag, const char *path);
 

@@ -14,7 +14,6 @@
 #include "os/message.h"
 #include "os/same_file.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -51,16 +50,6 @@ struct request {
     struct spread spread;
 };
 
-static cupool_status parse_top(const char *text, size_t *top)
-{
-    char *end;
-    *top = strtoul(text, &end, 10);
-    if (isdigit((unsigned char)*text) && !*end && *top > 0)
-        return CUPOOL_OK;
-    return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "--top \"%s\" is not a number from 1 up",
-                       text);
-}
-
 static cupool_status parse(struct request *request, char **arguments)
 {
     const char **sysroot = &request->analysis.symbols.sysroot;
@@ -81,7 +70,7 @@ static cupool_status parse(struct request *request, char **arguments)
     if (!*request->inputs)
         return FAIL_USAGE("report", "a TRACE is needed");
     if (request->top)
-        status = parse_top(request->top, &request->analysis.top);
+        status = flags_parse_count("--top", request->top, SIZE_MAX, &request->analysis.top);
     if (status == CUPOOL_OK)
         status = interval_parse_bound("--from", (char *)request->from, &request->interval.from);
     if (status == CUPOOL_OK)

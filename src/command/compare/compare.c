@@ -146,17 +146,6 @@ static const char *chosen_mode(void)
     return options.mode == MODE_FAST ? "fast" : "default";
 }
 
-static cupool_status parse_runs(const char *text, size_t *runs)
-{
-    char *end;
-    long number = strtol(text, &end, 10);
-    *runs = (size_t)number;
-    if (number >= 1 && number <= MOST_RUNS && !end[strspn(end, " \t\r\n")])
-        return CUPOOL_OK;
-    return cupool_fail(CUPOOL_ERROR_INVALID_ARGUMENT, "--runs \"%s\" is not a number from 1 to %d",
-                       text, MOST_RUNS);
-}
-
 int run_compare(char **arguments)
 {
     /* Each trial sets these variables itself. One in the environment may be meant for other
@@ -183,7 +172,7 @@ int run_compare(char **arguments)
             return refuse_to_run(
                 "compare sets --stats and --time-calls itself; for a report, use cupool run");
     struct plan plan = {.command = arguments + 1, .mode = chosen_mode()};
-    if (runs && parse_runs(runs, &plan.rounds) != CUPOOL_OK)
+    if (runs && flags_parse_count("--runs", runs, MOST_RUNS, &plan.rounds) != CUPOOL_OK)
         return refuse_to_run(cupool_error_message());
 
     trials_begin();
