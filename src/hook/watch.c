@@ -10,7 +10,7 @@
 
 #include <errno.h>
 
-/* What changes this soon before a slow call may be blamed on it. */
+/* What has changed since the last look may be blamed on a slow call. One this recent will do. */
 #define FRESH_TIME (2 * MILLISECOND)
 
 /* The thread's last look at the free memory. If threads shared one, another's look in the middle of
@@ -20,8 +20,8 @@ static _Thread_local struct {
     size_t free_bytes;
 } last_look;
 
-/* A job that launches all day would spend the whole of the first share, and for nothing: its code
- * is loaded early on, which the burst covers. */
+/* A job that launches all day spends the whole of the first share, so that is small. Most code is
+ * loaded early on, which the burst covers. */
 static struct ration before_calls = {.one_in = 1000, .burst = 50 * MILLISECOND};
 static struct ration after_calls = {.one_in = 100, .burst = 50 * MILLISECOND};
 
