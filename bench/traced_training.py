@@ -1,6 +1,7 @@
 """Times a step of GPT-2 training bare, under cupool, traced, and with PyTorch's own recorder.
 
-Each has a process, and they take turns. It needs a GPU, torch and transformers.
+Each has a process, and they take turns. Two processes that do the same can differ by a tenth, so
+that is repeated with new ones. It needs a GPU, torch and transformers.
 """
 
 import argparse
@@ -18,12 +19,17 @@ STEPS_IN_A_TURN = 5
 # others had their turns goes in these steps, since a job that runs all the time saves nothing.
 UNTIMED_STEPS = 4
 
+Shape = tuple[int, int]
+Round = dict[Shape, dict[str, float]]  # each contender's milliseconds
+
 
 def train(has_recorder: bool) -> None:
     """For each line of stdin, which has a shape, prints the milliseconds of a step."""
     import torch
     from transformers import GPT2Config, GPT2LMHeadModel
 
+    # Cores may differ in speed, so all contenders get the same two: for Python, and for autograd.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
     if has_recorder:
         torch.cuda.memory._record_memory_history(stacks="python", max_entries=100_000)
     with torch.device("cuda"):
@@ -44,18 +50,18 @@ def train(has_recorder: bool) -> None:
         print((time.perf_counter() - start) * 1000 / STEPS_IN_A_TURN, flush=True)
 
 
-def take_turn(trainer: "subprocess.Popen[str]", shape: tuple[int, int]) -> float:
+def take_turn(trainer: "subprocess.Popen[str]", shape: Shape) -> float:
     assert trainer.stdin and trainer.stdout
     print(*shape, file=trainer.stdin, flush=True)
     return float(trainer.stdout.readline())
 
 
-def compare(library: Path, turns: int, folder: str) -> None:
+def run_round(library: Path, turns: int, folder: str) -> Round:
     preload = {"LD_PRELOAD": str(library.resolve()), "CUPOOL_STATS": "off"}
     contenders = {
         "bare": {},
         "cupool": preload,
-        "traced": preload | {"CUPOOL_TRACE": f"{folder}/trace"},
+        "traced": preload | {"CUPOOL_TRACE": f"{folder}/%p.trace"},
         "recorder": {},
     }
     trainers = {
@@ -68,30 +74,43 @@ def compare(library: Path, turns: int, folder: str) -> None:
         )
         for name, settings in contenders.items()
     }
-    print(f"| ms, and over bare | {' | '.join(trainers)} |\n|---{'|--:' * len(trainers)}|")
+    medians: Round = {}
     for shape in SHAPES:
         times: dict[str, list[float]] = {name: [] for name in trainers}
-        for turn in range(turns + 1):
+        for turn in range(turns):
             for name in list(trainers)[:: -1 if turn % 2 else 1]:
                 times[name].append(take_turn(trainers[name], shape))
-        medians = {name: statistics.median(each[1:]) for name, each in times.items()}
-        cells = (f"{each:.1f} ({each / medians['bare']:.2f})" for each in medians.values())
-        print(f"| {shape[0]} of {shape[1]:,} tokens | {' | '.join(cells)} |", flush=True)
+        medians[shape] = {name: statistics.median(each) for name, each in times.items()}
     for trainer in trainers.values():
         trainer.communicate()
+    return medians
+
+
+def show(rounds: list[Round]) -> None:
+    others = [name for name in rounds[0][SHAPES[0]] if name != "bare"]
+    print(f"| over bare | bare, in ms | {' | '.join(others)} |\n|---|--:{'|--:' * len(others)}|")
+    for shape in SHAPES:
+        times = [each[shape] for each in rounds]
+        cells = [f"{statistics.median(each['bare'] for each in times):.1f}"]
+        for name in others:
+            ratios = [each[name] / each["bare"] for each in times]
+            cells += [f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"]
+        print(f"| {shape[0]} of {shape[1]:,} tokens | {' | '.join(cells)} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--library", type=Path, default="build/libcupool.so")
-    parser.add_argument("--turns", type=int, default=9, help="after one to warm up (9)")
+    parser.add_argument("--rounds", type=int, default=5, help="each with new processes (5)")
+    parser.add_argument("--turns", type=int, default=3, help="for each shape in a round (3)")
     parser.add_argument("--train", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.train:
         train(arguments.train == "recorder")
         return
     with tempfile.TemporaryDirectory() as folder:
-        compare(arguments.library, arguments.turns, folder)
+        rounds = range(arguments.rounds)
+        show([run_round(arguments.library, arguments.turns, folder) for _ in rounds])
 
 
 if __name__ == "__main__":
