@@ -53,6 +53,15 @@ static inline void ask_for_no_evidence(void)
     setenv("CUPOOL_DECAY", "10s", 1);
 }
 
+/* Before the start: leaves cupool's thread nothing to do, so that it is not started. Its ticks come
+ * at any moment, and a call that meets one may wait for more work, or miss a block. Like any decay
+ * that the user sets, this asks for no evidence. */
+static inline void ask_for_no_thread(void)
+{
+    setenv("CUPOOL_DECAY", "never", 1);
+    setenv("CUPOOL_HEADROOM", "0", 1);
+}
+
 /* Has `count` blocks live at once, and then frees them in the same order. */
 static inline void warm_many(enum kind kind, size_t count, size_t size)
 {

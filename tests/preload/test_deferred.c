@@ -4,6 +4,7 @@
 
 static void start_deferred(const char *limit)
 {
+    ask_for_no_thread();
     setenv("CUPOOL_DEFER_LIMIT", limit, 1);
     start_with("CUPOOL_FREE", "deferred");
 }
@@ -106,7 +107,6 @@ static void a_large_free_puts_its_barrier_at_once(enum kind kind)
 
 static void frees_share_a_barrier_up_to_a_sixteenth_of_the_peak(enum kind kind)
 {
-    ask_for_no_evidence();
     start_deferred("auto");
     CUdeviceptr blocks[64];
     allocate(kind, GIB - LENGTH(blocks) * MIB * 4);
@@ -181,7 +181,6 @@ static void between_launches_too_frees_share_an_event(enum kind kind)
 
 static void both_operands_of_an_expression_may_wait(enum kind kind)
 {
-    ask_for_no_evidence();
     start_deferred("auto");
     keep_to_events();
     CUdeviceptr left = allocate(kind, 200 * MIB);
@@ -193,7 +192,6 @@ static void both_operands_of_an_expression_may_wait(enum kind kind)
 
 static void more_may_wait_while_the_program_is_below_its_peak(enum kind kind)
 {
-    ask_for_no_evidence();
     start_deferred("auto");
     keep_to_events();
     warm(kind, 800 * MIB);
@@ -229,7 +227,6 @@ static void a_tight_loop_too_gets_no_block_early(enum kind kind)
 
 static void pending_blocks_are_free_memory(enum kind kind)
 {
-    ask_for_no_evidence();
     start_deferred("unlimited");
     size_t before = free_memory();
     int done = 0;
@@ -257,7 +254,8 @@ static void pending_blocks_make_way_during_a_capture(enum kind kind)
 static void pending_blocks_decay(enum kind kind)
 {
     setenv("CUPOOL_DECAY", "100ms", 1);
-    start_deferred("unlimited");
+    setenv("CUPOOL_DEFER_LIMIT", "unlimited", 1);
+    start_with("CUPOOL_FREE", "deferred");
     int done = 0;
     step(kind, 8 * MIB, new_stream(), &done);
     MUST(cuCtxSynchronize());
@@ -291,7 +289,6 @@ static void a_block_that_another_device_can_reach_is_waited_for(enum kind kind)
 
 static void flushed_blocks_do_not_hold_up_the_queue(enum kind kind)
 {
-    setenv("CUPOOL_DECAY", "never", 1);
     start_deferred("unlimited");
     CUdeviceptr large = allocate(kind, 256 * MIB);
     /* The thread cache is left with blocks whose fences have passed, or not, by where its loop
@@ -369,8 +366,6 @@ static void at_a_limit_a_pending_block_is_reused_and_not_replaced(enum kind kind
 
 static void a_fork_does_not_retire_a_slab_for_a_block_freed_before(enum kind kind)
 {
-    setenv("CUPOOL_DECAY", "never", 1);
-    setenv("CUPOOL_HEADROOM", "0", 1);
     setenv("CUPOOL_PINNED_INITIAL", "64M", 1);
     start_deferred("auto");
     warm(kind, 4 * KIB);

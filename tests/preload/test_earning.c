@@ -113,9 +113,8 @@ static void a_block_in_use_stays_on_a_nearly_full_card(enum kind kind)
 
 static void a_free_gives_back_only_a_batch(enum kind kind)
 {
-    /* With no scavenger, only the frees release anything. */
-    setenv("CUPOOL_HEADROOM", "0", 1);
-    start_with("CUPOOL_DECAY", "never");
+    ask_for_no_thread();
+    use_device(0);
     warm_many(kind, 1500, 2 * MIB);
     CUdeviceptr large = allocate(kind, 3 * GIB);
     size_t in_miss = sim_usage().frees;

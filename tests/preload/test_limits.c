@@ -154,6 +154,8 @@ static void small_survivors_keep_no_more_than_the_slack(enum kind kind)
 
 static void a_reset_past_the_hooks_is_noticed(enum kind kind)
 {
+    /* A tick would push the dead context, at which the simulated driver aborts. */
+    ask_for_no_thread();
     use_device(0);
     warm(kind, 4096);
     CUresult (*reset)(CUdevice) = unhooked("cuDevicePrimaryCtxReset_v2");

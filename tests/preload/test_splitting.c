@@ -166,6 +166,7 @@ static void exports_do_not_use_up_slabs(enum kind kind)
 
 static void blocks_that_are_freed_on_a_stream_are_reused_once_it_is_done(enum kind kind)
 {
+    ask_for_no_thread();
     start_splitting();
     CUstream stream = new_stream();
     for (int i = 0; i < 200; i++) {
