@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-SHAPES = ((8, 1024), (8, 256), (1, 128))  # sequences, and tokens in each
+SHAPES = ((8, 1024), (8, 512), (8, 256), (1, 128))  # sequences, and tokens in each
 STEPS_IN_A_TURN = 5
 # A traced process may spend a share of the clock's time on NVML. What it has saved up while the
 # others had their turns goes in these steps, since a job that runs all the time saves nothing.
