@@ -131,6 +131,20 @@ class AnyInterpreter:
         trace = Trace(self.record(self.python(), "-c", f"{code}\nfor each in kept: exec(each)"))
         self.assertLess(len(trace.of("stack")), 10)
 
+    def test_one_line_may_lead_to_different_native_code(self):
+        build_extension()
+        code = """if True:
+            import extension, gpu
+            gpu.allocate(1)
+            for function, *arguments in [(extension.leak, 1), (extension.tensor,)] * 2:
+                function(*arguments)
+        """
+        trace = Trace(self.record(self.python(), "-c", code))
+        stacks = trace.of("stack")
+        _, *innermost = (stacks[event.stack - 1].frames[0] for event in trace.of("allocate"))
+        self.assertNotEqual(innermost[0], innermost[1])
+        self.assertEqual(innermost[:2], innermost[2:])
+
     def test_a_site_is_the_innermost_line_that_is_not_installed(self):
         build_extension()
         job = Path(self.job("job.py"))
@@ -221,6 +235,20 @@ class Sites(Traced):
         self.assertEqual(self.leaks(command), {1: "<module> at <string>:2"})
         piped = self.record(self.python, input=code.encode())
         self.assertEqual(self.leaks(piped), {1: "<module> at <stdin>:2"})
+
+    def test_the_same_frames_may_have_native_code_in_different_places(self):
+        code = """if True:
+            import functools, gpu
+            def relay(calls):
+                calls[0](calls[1:]) if calls else gpu.allocate(1)
+            native = functools.partial(relay)
+            for calls in [[relay, native], [native, relay]] * 100:
+                relay(calls)
+        """
+        trace = Trace(self.record(self.python, "-c", code))
+        stacks = [trace.of("stack")[event.stack - 1] for event in trace.of("allocate")]
+        entries = [[frame[3] for frame in stack.python_frames] for stack in stacks]
+        self.assertEqual(entries, [[0, 1, 0, 0, 1], [0, 0, 1, 0, 1]] * 100)
 
     def test_hostile_names_stay_text(self):
         name = "</script><img src=x>\x1b[2J\n\udcff.py"

@@ -1,9 +1,10 @@
-/* The hash function of the tables whose keys may come from a trace file. */
+/* Hash functions. */
 #pragma once
 
 #include <stdint.h>
 
-/* Give it a seed that differs from run to run, so that no file can be made to collide. */
+/* For a table whose keys may come from a trace file, give it a seed that differs from run to run,
+ * so that no file can be made to collide. */
 static inline uint64_t scramble(uint64_t number, uint64_t seed)
 {
     for (int round = 0; round < 2; round++) {
@@ -11,4 +12,10 @@ static inline uint64_t scramble(uint64_t number, uint64_t seed)
         number = (uint64_t)(product >> 64) ^ (uint64_t)product;
     }
     return number;
+}
+
+/* Adds an item to the hash of a sequence. */
+static inline uint64_t scramble_in(uint64_t hash, uint64_t item)
+{
+    return ((hash << 23 | hash >> 41) ^ item) * 0x9e3779b97f4a7c15;
 }

@@ -1,5 +1,7 @@
 #include "trace/python.h"
 
+#include "containers/scramble.h"
+
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -117,14 +119,21 @@ static bool is_entry(const void *frame)
     return !layout->frame.owner || !caller_of(frame) || is_native_codes(caller_of(frame));
 }
 
-/* NULL for a frame that is left out. */
-static const struct python_frame *read_frame(const void *frame)
+/* NULL for a frame that runs no Python code. */
+static inline const char *code_of(const void *frame)
 {
     if (is_native_codes(frame))
         return NULL;
     const char *code = (const char *)(PYTHON_FIELD(uintptr_t, frame, layout->frame.code) &
                                       ~(uintptr_t)PYTHON_POINTER_TAGS);
-    if (!code || PYTHON_FIELD(void *, code, PYTHON_OBJECT_TYPE) != code_type)
+    return code && PYTHON_FIELD(void *, code, PYTHON_OBJECT_TYPE) == code_type ? code : NULL;
+}
+
+/* NULL for a frame that is left out. */
+static const struct python_frame *read_frame(const void *frame)
+{
+    const char *code = code_of(frame);
+    if (!code)
         return NULL;
 
     ptrdiff_t instruction;
@@ -180,6 +189,25 @@ static const char *thread_name(void)
         known = *name ? python_code_keep_text(name) : NULL;
     }
     return known;
+}
+
+uint64_t python_fingerprint(void)
+{
+    uint64_t hash = 0;
+    for (const void *frame = state == KNOWN ? innermost_frame() : NULL; frame;
+         frame = caller_of(frame)) {
+        const char *code = code_of(frame);
+        /* Any other frame decides only whether its callee is an entry. */
+        uint64_t place = is_native_codes(frame);
+        if (code) {
+            place = python_code_fingerprint(layout, code);
+            if (place == 0)
+                return 0;
+            place += PYTHON_FIELD(uintptr_t, frame, layout->frame.instruction);
+        }
+        hash = scramble_in(hash, place);
+    }
+    return hash;
 }
 
 const struct python_stack *python_current(void)

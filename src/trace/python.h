@@ -28,3 +28,8 @@ struct python_stack {
 /* NULL in a process with no known interpreter. Of a stack that is too deep it gives both ends. The
  * caller holds the mutex of stacks.c, and the result lasts until the next call. */
 const struct python_stack *python_current(void);
+
+/* A hash of all that decides those frames, which is quicker to get since it looks nothing up. It is
+ * 0 if there are none, and before Python 3.12. Two different stacks of frames have the same one
+ * with a chance of about one in 2^64. */
+uint64_t python_fingerprint(void);

@@ -3,6 +3,7 @@
 #define HASH_NONFATAL_OOM 1
 
 #include "containers/address_map.h"
+#include "containers/scramble.h"
 #include "containers/text_map.h"
 #include "os/units.h"
 
@@ -214,6 +215,15 @@ static bool is_the_same(const struct python_layout *layout, const void *object,
             memcmp(parts[i].data, code->parts[i].data, parts[i].size) != 0)
             return false;
     return true;
+}
+
+uint64_t python_code_fingerprint(const struct python_layout *layout, const void *object)
+{
+    uint64_t version = version_of(layout, object);
+    if (version == 0)
+        return 0;
+    return scramble(version << 32 | (uint32_t)first_line_of(layout, object),
+                    (uintptr_t)object ^ instruction_count_of(layout, object) << 48);
 }
 
 static struct known_code *copy_of(const struct python_layout *layout, const void *object)

@@ -27,5 +27,9 @@ void python_code_begin_walk(void);
 const struct python_frame *python_code_frame(const struct python_layout *layout, const void *object,
                                              size_t instruction, bool is_entry);
 
+/* A hash that tells the object from others, also from earlier ones at its address. It is 0 for an
+ * object with no version number, which only its contents tell apart. */
+uint64_t python_code_fingerprint(const struct python_layout *layout, const void *object);
+
 /* The one lasting copy of a text, or NULL if the host is out of memory. */
 const char *python_code_keep_text(const char *text);

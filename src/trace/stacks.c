@@ -1,6 +1,7 @@
 #include "trace/stacks.h"
 
 #include "containers/address_map.h"
+#include "containers/scramble.h"
 #include "os/debug.h"
 #include "os/guard.h"
 #include "os/lock.h"
@@ -15,6 +16,9 @@
 
 enum { MOST_OWN_FRAMES = 16 };
 
+/* A program that compiles the same text again and again has ever new ones, for the same stacks. */
+enum { MOST_FINGERPRINTS = 1 << 18 };
+
 static atomic_bool always_wanted, uses_cache;
 
 /* Guards the tables here, the stack cache, the modules and what is known of Python's code. A fork
@@ -22,6 +26,7 @@ static atomic_bool always_wanted, uses_cache;
 static struct guard guard = GUARD_INITIALIZER;
 static struct stack *stacks;             /* those with only native frames */
 static struct address_map python_stacks; /* a list of the others, by their hash */
+static struct address_map fingerprints;  /* pointers to some of those, as a shortcut */
 
 /* The path of a libpython that the program has loaded since CUDA started, until it is examined. */
 static const char *late_interpreter;
@@ -72,12 +77,12 @@ static uint64_t hash_of(const struct stack *native, const struct python_stack *p
 {
     uint64_t hash = (uintptr_t)native ^ (uintptr_t)python->thread << 16;
     for (unsigned i = 0; i < python->count; i++)
-        hash = ((hash << 23 | hash >> 41) ^ (uintptr_t)python->frames[i]) * 0x9e3779b97f4a7c15;
+        hash = scramble_in(hash, (uintptr_t)python->frames[i]);
     return hash;
 }
 
 /* Returns `native` itself if there is nothing to add, or no memory for it. */
-static const struct stack *add_python(const struct stack *native)
+static const struct stack *read_and_add_python(const struct stack *native)
 {
     const struct python_stack *python = python_current();
     if (!python)
@@ -103,6 +108,24 @@ static const struct stack *add_python(const struct stack *native)
                             .thread = python->thread};
     memcpy(stack->python_frames, python->frames, size);
     return *list = stack;
+}
+
+static const struct stack *add_python(const struct stack *native)
+{
+    uint64_t fingerprint = python_fingerprint();
+    if (fingerprint == 0)
+        return read_and_add_python(native);
+    if (fingerprints.count == MOST_FINGERPRINTS)
+        address_map_clear(&fingerprints);
+    const struct stack **known = address_map_add(
+        &fingerprints, scramble_in(fingerprint, (uintptr_t)native), sizeof(struct stack *));
+    if (known && *known)
+        return *known;
+    const struct stack *stack = read_and_add_python(native);
+    /* Without frames a stack has its thread's name, which the fingerprint lacks. */
+    if (known && stack->python_count > 0)
+        *known = stack;
+    return stack;
 }
 
 /* A thread that has the loader's lock may be waiting for the mutex, so that is let go meanwhile. */
