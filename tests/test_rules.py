@@ -190,13 +190,9 @@ class Rules(harness.TestCase):
             "TEST_DRIVER": DRIVER if DRIVER == "gpu" else rule.driver,
         }
         command = [sys.executable, "-B", "-m", "unittest", rule.test]
-        # A tick of cupool's thread can happen to undo the harm of a rule that is off.
-        for _ in range(3):
-            run = subprocess.run(
-                command, cwd=SOURCE / "tests", env=env, capture_output=True, text=True, check=False
-            )
-            if run.returncode != 0:
-                break
+        run = subprocess.run(
+            command, cwd=SOURCE / "tests", env=env, capture_output=True, text=True, check=False
+        )
         self.assertRegex(run.stderr, r"FAILED \(failures=\d+\)", "the test did not notice")
         self.assertNotRegex(run.stderr, "the bare run failed|_FailedTest")
 
