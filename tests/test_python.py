@@ -246,8 +246,8 @@ class Sites(Traced):
                 relay(calls)
         """
         trace = Trace(self.record(self.python, "-c", code))
-        stacks = [trace.of("stack")[event.stack - 1] for event in trace.of("allocate")]
-        entries = [[frame[3] for frame in stack.python_frames] for stack in stacks]
+        by_stack = [[frame[3] for frame in stack.python_frames] for stack in trace.of("stack")]
+        entries = [by_stack[event.stack - 1] for event in trace.of("allocate")]
         self.assertEqual(entries, [[0, 1, 0, 0, 1], [0, 0, 1, 0, 1]] * 100)
 
     def test_hostile_names_stay_text(self):
