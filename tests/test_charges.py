@@ -110,6 +110,10 @@ class Causes(Simulated):
         self.record("loses_memory_unseen")
         self.assertEqual(self.charges(), [(CONTEXT, 64), (ROUTINE, 164)])
 
+    def test_a_barely_slow_call_is_blamed_for_its_own(self):
+        self.record("loads_in_a_barely_slow_call")
+        self.assertEqual(self.charges(), [(CONTEXT, 64), (SLOW_CALL, 74)])
+
     def test_a_figure_that_never_holds_still_shows(self):
         self.record("never_stops_losing_memory")
         self.assertGreater(self.rises()[ROUTINE], 0)

@@ -25,6 +25,11 @@ static _Thread_local struct {
 static struct ration before_calls = {.one_in = 1000, .burst = 50 * MILLISECOND};
 static struct ration after_calls = {.one_in = 100, .burst = 50 * MILLISECOND};
 
+/* On a slow host a few launches in a thousand take as long as a mapping, and would spend all of
+ * that share. So calls below this time have a small one of their own. */
+#define BARELY_SLOW_TIME (5 * DRIVER_MAPPING_TIME)
+static struct ration after_barely_slow_calls = {.one_in = 1000, .burst = 10 * MILLISECOND};
+
 /* Returns whether the current device's free memory differs from the thread's last look. */
 static bool look(struct ration *ration, uint64_t now)
 {
@@ -89,9 +94,10 @@ static bool may_have_taken_memory(const struct watch *watch)
     uint64_t time = now - watch->began;
     if (time < DRIVER_MAPPING_TIME || watch->device || !charges_are_sampled())
         return false;
+    struct ration *ration = time < BARELY_SLOW_TIME ? &after_barely_slow_calls : &after_calls;
     /* A call that has taken this long pays for its own look. */
-    bool is_very_slow = time >= after_calls.last_cost * after_calls.one_in;
-    return (is_very_slow || ration_allows(&after_calls, now)) && look(&after_calls, now);
+    bool is_very_slow = time >= ration->last_cost * ration->one_in;
+    return (is_very_slow || ration_allows(ration, now)) && look(ration, now);
 }
 
 static void note(const struct watch *watch, bool is_blamed, bool has_run_out)

@@ -149,6 +149,22 @@ SCENARIO(loses_memory_unseen)
     _exit(0);
 }
 
+static void load_quickly(void *unused)
+{
+    (void)unused;
+    take_unseen(10 * MIB);
+    /* A sleep would take longer. */
+    for (uint64_t began = read_clock(CLOCK_MONOTONIC);
+         read_clock(CLOCK_MONOTONIC) - began < 50 * MICROSECOND;)
+        continue;
+}
+
+SCENARIO(loads_in_a_barely_slow_call)
+{
+    use_device(0);
+    during_a_slow_call(load_quickly);
+}
+
 static void leak(void)
 {
     take_unseen(2 * MIB);
