@@ -40,8 +40,11 @@ static struct node *node_at(const struct address_map *map, uintptr_t key)
 
 UNSANITIZED static bool matches(const struct node *node, const uintptr_t *end)
 {
-    for (const struct slot *slot = node->slots; slot < node->slots + node->count; slot++)
-        if (slot->word >= end || *slot->word != slot->value)
+    const struct slot *last = &node->slots[node->count - 1];
+    if (last->word >= end)
+        return false;
+    for (const struct slot *slot = node->slots; slot <= last; slot++)
+        if (*slot->word != slot->value)
             return false;
     return true;
 }
