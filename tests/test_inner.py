@@ -10,6 +10,7 @@ import sysconfig
 import tempfile
 import textwrap
 import unittest
+from collections import defaultdict
 from pathlib import Path
 
 import harness
@@ -123,6 +124,14 @@ class Interface(Case):
         self.own_pool("threads" if SANITIZED else "forks", FOR_FORKS)
         self.assertEqual(self.marks(), [("step", number) for number in range(1, 801)])
         self.assertEqual(len(self.events()), 1600)
+
+    def test_threads_that_fill_the_backlog_keep_their_order(self):
+        self.own_pool("floods")
+        by_thread = defaultdict(list)
+        for event, _ in self.inner_events():
+            by_thread[event.thread].append((event.type, event.size))
+        expected = [(type, size) for size in range(1, 10001) for type in ("allocate", "free")]
+        self.assertEqual([events == expected for events in by_thread.values()], 4 * [True])
 
     @unittest.skipIf(SANITIZED, "a sanitizer has locks of its own")
     def test_a_signal_handler_may_exit_during_a_report(self):

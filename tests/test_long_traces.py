@@ -1,4 +1,4 @@
-"""What keeps a trace cheap and small: the stack cache, the buffer and the condensing."""
+"""What keeps a trace cheap and small: the stack cache, the backlog and the condensing."""
 
 import json
 import signal
@@ -92,7 +92,7 @@ class ManyStacks(Case):
                 self.assertLess(last, len(sites) / 5)
 
 
-class Buffer(Case):
+class Backlog(Case):
     def test_tensors_are_not_written_one_by_one(self):
         job = self.job("killed", stacks=7, rate=1000, seconds=1, status=-signal.SIGKILL)
         self.assertIn(job["allocations"] - len(self.of("free")), range(1, 51))
@@ -102,11 +102,21 @@ class Buffer(Case):
             job = self.job(f"killed_after_a_{cause}", 7, 1000, 1, status=-signal.SIGKILL)
             self.assertEqual(len(self.of("free")), job["allocations"], cause)
 
-    def test_a_full_buffer_loses_none(self):
-        job = self.job("no_ticks", rate=20000, seconds=1, limit="1G")
+    def test_they_keep_their_times_among_other_events(self):
+        for twist in ("plain", "fails", "resets", "grows", "maps"):
+            self.job(twist, stacks=3, rate=1000, seconds=2, limit="1G")
+            times = [e.time for e in self.of("allocate") + self.of("free") if e.kind == "inner"]
+            self.assertEqual({b - a for a, b in pairwise(sorted(times))}, {SECOND // 1000}, twist)
+
+    def test_a_known_tensor_does_not_wait_for_the_lock(self):
+        self.job("keeps_the_lock", stacks=3, rate=1000, seconds=1)
+        self.assertEqual([event.size for event in self.of("free")].count(7), 1)
+
+    def test_a_full_backlog_loses_none(self):
+        job = self.job("no_ticks", rate=50000, seconds=1, limit="1G")
         self.assertEqual(len(self.of("free")), job["allocations"])
 
-    def test_a_forked_child_does_not(self):
+    def test_a_forked_child_writes_none(self):
         job = self.job("forks", stacks=7, rate=1000, seconds=1)
         self.assertEqual(len(self.of("free")), job["allocations"])
 

@@ -4,7 +4,7 @@
 #include "containers/text_map.h"
 #include "os/guard.h"
 #include "os/lock.h"
-#include "trace/events.h"
+#include "trace/inner.h"
 
 #include <errno.h>
 
@@ -14,14 +14,8 @@ static struct text_map counts;
 static void count_and_write(const char *name)
 {
     struct text_entry *mark = text_map_add(&counts, name, TRACE_TEXT_LIMIT);
-    if (!mark)
-        return;
-    mark->value++;
-    if (!tracing)
-        return;
-    lock_take();
-    trace_mark(name, mark->value);
-    lock_release();
+    if (mark)
+        trace_mark(name, ++mark->value);
 }
 
 void cupool_trace_mark(const char *name)

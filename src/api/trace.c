@@ -5,6 +5,7 @@
 #include "os/lock.h"
 #include "os/undisturbed.h"
 #include "trace/events.h"
+#include "trace/inner.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -41,53 +42,47 @@ void trace_unseen_pool(const char *pool)
     errno = programs_errno;
 }
 
-static void write_event(enum record_type type, const char *name, int device, const void *pointer,
-                        size_t size, const struct stack *stack)
+/* A reader refuses a trace that has any other device. */
+static bool may_record_on(const char *pool, int device)
 {
-    struct traced_pool pool = {.name = trace_name(name), .device = device};
-    /* With no name, it would be taken for a pool of the driver's memory. */
-    if (pool.name == 0)
-        return;
-    struct traced_block block = {&pool, (uintptr_t)pointer, size};
-    if (type == RECORD_ALLOCATE)
-        trace_allocation(block, stack, OUTCOME_EXTERNAL);
-    else if (type == RECORD_FREE)
-        trace_free(block, stack, FREE_KIND_PLAIN);
-    else
-        trace_failure(&pool, size, stack, CUDA_ERROR_OUT_OF_MEMORY);
-}
-
-static void record(enum record_type type, const char *name, int device, const void *pointer,
-                   size_t size)
-{
-    /* A reader refuses a trace that has any other device. */
-    if (!may_record(name) || device < NO_DEVICE || device == INT_MAX)
-        return;
-    int programs_errno = errno;
-    /* Masking signals would more than double the cost of tracing a tensor. */
-    undisturbed_begin_with_signals();
-    /* No report shows where such a block was freed, and a stack is most of an event's cost. */
-    const struct stack *stack = type == RECORD_FREE ? NULL : stacks_current();
-    lock_take();
-    write_event(type, name, device, pointer, size, stack);
-    lock_release();
-    undisturbed_end();
-    errno = programs_errno;
+    return may_record(pool) && device >= NO_DEVICE && device < INT_MAX;
 }
 
 void cupool_trace_allocation(const char *pool, int device, const void *pointer, size_t size)
 {
-    if (pointer)
-        record(RECORD_ALLOCATE, pool, device, pointer, size);
+    if (!pointer || !may_record_on(pool, device))
+        return;
+    int programs_errno = errno;
+    /* Masking signals would more than double the cost of tracing a tensor. */
+    undisturbed_begin_with_signals();
+    const struct stack *stack = stacks_current();
+    undisturbed_end();
+    trace_inner_call(
+        &(struct inner_call){RECORD_ALLOCATE, pool, device, (uintptr_t)pointer, size, stack});
+    errno = programs_errno;
 }
 
 void cupool_trace_free(const char *pool, int device, const void *pointer, size_t size)
 {
-    if (pointer)
-        record(RECORD_FREE, pool, device, pointer, size);
+    if (!pointer || !may_record_on(pool, device))
+        return;
+    int programs_errno = errno;
+    /* No report shows where such a block was freed, and a stack is most of an event's cost. */
+    trace_inner_call(
+        &(struct inner_call){RECORD_FREE, pool, device, (uintptr_t)pointer, size, NULL});
+    errno = programs_errno;
 }
 
 void cupool_trace_failure(const char *pool, int device, size_t size)
 {
-    record(RECORD_FAILURE, pool, device, NULL, size);
+    if (!may_record_on(pool, device))
+        return;
+    int programs_errno = errno;
+    const struct stack *stack = stacks_current();
+    lock_take();
+    const struct inner_pool *inner = trace_inner_pool(pool, device);
+    if (inner)
+        trace_failure(&inner->pool, size, stack, CUDA_ERROR_OUT_OF_MEMORY);
+    lock_release();
+    errno = programs_errno;
 }

@@ -31,6 +31,7 @@ static void *run(void *unused)
         lock_release();
     }
     lock_take();
+    trace_tick();
     charges_sample_finally_unlocking();
     lock_release();
     return unused;

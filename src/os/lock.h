@@ -21,8 +21,7 @@
 
 /* Comes first, and again in a forked child. With `masks_signals`, no signal handler runs in a
  * thread that holds the lock, so an exit from one always has its report. That costs two system
- * calls, and is for tracing and checking, which hold the lock for much of the time. The events of
- * inner pools go without, since there are so many. */
+ * calls, and is for tracing and checking, which hold the lock for much of the time. */
 void lock_start(bool masks_signals);
 
 void lock_take(void);

@@ -13,10 +13,11 @@ struct known_pool {
 };
 
 static struct known_pool *pools;
+static const struct inner_pool *_Atomic inner_pools;
 static struct text_map name_numbers;
 
-/* By the address of the record: a stack's number, and 1 + the unloads when a module was defined. */
-static struct address_map stack_numbers, module_definitions;
+/* 1 + the unloads when a module was defined, by the address of its record. */
+static struct address_map module_definitions;
 
 /* After an unload another module may have been defined at its place, so it is defined again. */
 static void define_module(const struct loaded_module *module)
@@ -39,12 +40,7 @@ static void define_module(const struct loaded_module *module)
 uint64_t trace_name(const char *text)
 {
     static uint64_t last_number;
-    /* An inner pool gives its name with every block, and to compare is quicker than to hash. */
-    static struct text_entry *name;
-    if (!text)
-        return 0;
-    if (!name || strcmp(name->text, text) != 0)
-        name = text_map_add(&name_numbers, text, TRACE_TEXT_LIMIT);
+    struct text_entry *name = text ? text_map_add(&name_numbers, text, TRACE_TEXT_LIMIT) : NULL;
     if (!name || name->value != 0)
         return name ? name->value : 0;
     trace_begin(RECORD_NAME);
@@ -85,12 +81,11 @@ static void define_stack(const struct stack *stack)
 uint64_t trace_stack(const struct stack *stack)
 {
     static uint64_t last_number;
-    uint64_t *number =
-        stack ? address_map_add(&stack_numbers, (uintptr_t)stack, sizeof *number) : NULL;
-    if (!number || *number != 0)
-        return number ? *number : 0;
-    define_stack(stack);
-    return *number = ++last_number;
+    if (stack && stack->number == 0) {
+        define_stack(stack);
+        stacks_set_number(stack, ++last_number);
+    }
+    return stack ? stack->number : 0;
 }
 
 uint64_t trace_pool(const struct traced_pool *pool)
@@ -120,6 +115,30 @@ uint64_t trace_pool(const struct traced_pool *pool)
         pools = known;
     }
     return last_number;
+}
+
+const struct inner_pool *trace_find_inner_pool(const char *name, int device)
+{
+    for (const struct inner_pool *inner = inner_pools; inner; inner = inner->next)
+        if (inner->pool.device == device && strcmp(inner->name, name) == 0)
+            return inner;
+    return NULL;
+}
+
+const struct inner_pool *trace_inner_pool(const char *name, int device)
+{
+    const struct inner_pool *known = trace_find_inner_pool(name, device);
+    if (known)
+        return known;
+    struct traced_pool pool = {.name = trace_name(name), .device = device};
+    size_t size = strlen(name) + 1;
+    /* With no name, it would be taken for a pool of the driver's memory. */
+    struct inner_pool *inner = pool.name ? malloc(sizeof *inner + size) : NULL;
+    if (!inner)
+        return NULL;
+    *inner = (struct inner_pool){inner_pools, pool, trace_pool(&pool)};
+    memcpy(inner->name, name, size);
+    return inner_pools = inner;
 }
 
 void trace_forget_context(uint64_t context)

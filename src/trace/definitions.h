@@ -28,5 +28,19 @@ struct traced_pool {
 
 uint64_t trace_pool(const struct traced_pool *pool);
 
+/* A pool inside the program, on one device. It never changes, and lasts until the process ends. */
+struct inner_pool {
+    const struct inner_pool *next;
+    struct traced_pool pool;
+    uint64_t number;
+    char name[];
+};
+
+/* NULL if the host is out of memory. */
+const struct inner_pool *trace_inner_pool(const char *name, int device);
+
+/* It needs no lock, and returns NULL if that pool isn't defined yet. */
+const struct inner_pool *trace_find_inner_pool(const char *name, int device);
+
 /* No event will name this context's pools again. */
 void trace_forget_context(uint64_t context);

@@ -3,32 +3,20 @@
 #include "os/debug.h"
 #include "os/exit.h"
 #include "os/lock.h"
+#include "trace/backlog.h"
 #include "trace/batches.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
 #include <utlist.h>
 
 #define EVENT_OF(thread, type, ...) \
     (ASSERT(lock_is_held()), trace_event(type, thread, TRACE_FIELDS(__VA_ARGS__)))
-#define EVENT(type, ...) EVENT_OF(own_thread(), type, __VA_ARGS__)
+#define EVENT(type, ...) EVENT_OF(trace_own_thread(), type, __VA_ARGS__)
 
 static struct unfinished_free *unfinished_frees;
-
-static uint64_t own_thread(void)
-{
-    static _Thread_local uint64_t id;
-    return id ? id : (id = (uint64_t)syscall(SYS_gettid));
-}
 
 static uint64_t device_field(int device)
 {
     return device == NO_DEVICE ? 0 : (uint64_t)device + 1;
-}
-
-static bool is_inner(const struct traced_pool *pool)
-{
-    return pool->name != 0;
 }
 
 /* Whether each event still gets a record of its own. */
@@ -37,13 +25,22 @@ static bool is_in_full(void)
     return tracing && !changes_are_held();
 }
 
+/* Precedes each event and each tick, which must follow what is in the backlog. Returns whether
+ * there is a trace. */
+static bool begin(void)
+{
+    if (!tracing)
+        return false;
+    backlog_record();
+    return tracing;
+}
+
 /* Follows each event, and each tick. */
-static void conclude(bool may_wait)
+static void conclude(void)
 {
     ASSERT(lock_is_held());
     batches_write_if_due();
-    if (!may_wait)
-        trace_write_out();
+    trace_write_out();
 }
 
 void trace_start(const struct options *options, const struct process *process)
@@ -57,6 +54,7 @@ void trace_stop(uint64_t unchecked_blocks)
 {
     if (tracing) {
         batches_finish();
+        backlog_finish();
         EVENT(RECORD_END, ENDING_EXIT, unchecked_blocks);
         trace_write_out();
     }
@@ -65,8 +63,8 @@ void trace_stop(uint64_t unchecked_blocks)
 
 void trace_tick(void)
 {
-    if (tracing)
-        conclude(false);
+    if (begin())
+        conclude();
 }
 
 static void record_free(struct block_call call)
@@ -88,7 +86,7 @@ static struct block_call call_on(struct traced_block block, const struct stack *
                                  uint64_t detail)
 {
     uint64_t pool = trace_pool(block.pool);
-    return (struct block_call){.thread = own_thread(),
+    return (struct block_call){.thread = trace_own_thread(),
                                .pool = pool,
                                .address = block.address,
                                .size = block.size,
@@ -98,25 +96,25 @@ static struct block_call call_on(struct traced_block block, const struct stack *
 
 void trace_allocation(struct traced_block block, const struct stack *stack, enum outcome outcome)
 {
-    if (!tracing || !block.pool)
+    if (!block.pool || !begin())
         return;
     struct unfinished_free *unfinished;
     LL_FOREACH (unfinished_frees, unfinished)
-        if (unfinished->call.address == block.address && !is_inner(block.pool))
+        if (unfinished->call.address == block.address)
             finish_free(unfinished);
     struct block_call call = call_on(block, stack, outcome);
     changes_note_allocation(block.pool, call);
     if (is_in_full())
         EVENT(RECORD_ALLOCATE, call.pool, call.address, call.size, call.stack, outcome);
-    conclude(is_inner(block.pool));
+    conclude();
 }
 
 void trace_free(struct traced_block block, const struct stack *stack, enum free_kind kind)
 {
-    if (!tracing || !block.pool)
+    if (!block.pool || !begin())
         return;
     record_free(call_on(block, stack, kind));
-    conclude(is_inner(block.pool));
+    conclude();
 }
 
 void trace_free_begins(struct unfinished_free *call, struct traced_block block,
@@ -134,44 +132,44 @@ void trace_free_ends(struct unfinished_free *call, bool succeeded)
     if (!call->traced)
         return;
     LL_DELETE(unfinished_frees, call);
-    if (!succeeded || !tracing)
+    if (!succeeded || !begin())
         return;
     finish_free(call);
-    conclude(false);
+    conclude();
 }
 
 /* For an event at which a reader wants to know exactly what was live. */
 static void record_trouble(enum record_type type, const uint64_t *fields, size_t count)
 {
     if (batches_catch_up(NEED_GREAT))
-        trace_event(type, own_thread(), fields, count);
+        trace_event(type, trace_own_thread(), fields, count);
     else
-        batches_postpone(type, own_thread(), fields, count);
-    conclude(false);
+        batches_postpone(type, trace_own_thread(), fields, count);
+    conclude();
 }
 
 void trace_failure(const struct traced_pool *pool, size_t size, const struct stack *stack,
                    unsigned error)
 {
-    if (tracing)
+    if (begin())
         record_trouble(RECORD_FAILURE,
                        TRACE_FIELDS(trace_pool(pool), size, trace_stack(stack), error));
 }
 
 void trace_reserved(const struct traced_pool *pool, size_t bytes)
 {
-    if (!tracing || !pool)
+    if (!pool || !begin())
         return;
     uint64_t number = trace_pool(pool);
     changes_note_reserved(pool, number, bytes);
     if (is_in_full())
         EVENT(RECORD_RESERVED, number, bytes);
-    conclude(is_inner(pool));
+    conclude();
 }
 
 void trace_reset(uint64_t context, const struct stack *stack)
 {
-    if (!tracing)
+    if (!begin())
         return;
     /* The runtime tears its context down at exit, and what is live then is to stay live. */
     if (!exit_has_begun()) {
@@ -179,56 +177,56 @@ void trace_reset(uint64_t context, const struct stack *stack)
         if (is_written)
             EVENT(RECORD_RESET, context, trace_stack(stack));
         changes_note_reset(context, is_written);
-        conclude(false);
+        conclude();
     }
     trace_forget_context(context);
 }
 
 void trace_export(struct traced_block block, const struct stack *stack, enum export_reason reason)
 {
-    if (!is_in_full() || !block.pool)
+    if (!block.pool || !begin() || changes_are_held())
         return;
     EVENT(RECORD_EXPORT, block.address, trace_stack(stack), reason);
-    conclude(false);
+    conclude();
 }
 
 void trace_flush(enum flush_cause cause, int device)
 {
-    if (!is_in_full())
+    if (!begin() || changes_are_held())
         return;
     EVENT(RECORD_FLUSH, cause, device_field(device));
-    conclude(false);
+    conclude();
 }
 
 void trace_fork(void)
 {
-    if (!is_in_full())
+    if (!begin() || changes_are_held())
         return;
-    trace_event(RECORD_FORK, own_thread(), NULL, 0);
-    conclude(false);
+    trace_event(RECORD_FORK, trace_own_thread(), NULL, 0);
+    conclude();
 }
 
 void trace_mapping(struct traced_block block, uintptr_t address)
 {
-    if (!tracing)
+    if (!begin())
         return;
     struct block_call call = call_on(block, NULL, address);
     if (is_in_full())
         EVENT(RECORD_MAPPING, call.pool, call.address, address, call.size);
     else
         changes_hold_mapping(call);
-    conclude(false);
+    conclude();
 }
 
 void trace_charge(int device, size_t bytes, enum charge_cause cause, const struct stack *stack)
 {
-    if (!tracing)
+    if (!begin())
         return;
     if (is_in_full() || (cause != CHARGE_ROUTINE && batches_catch_up(NEED_SMALL)))
         EVENT(RECORD_CHARGE, device_field(device), bytes, cause, trace_stack(stack));
     else
         changes_hold_charge(device, bytes);
-    conclude(false);
+    conclude();
 }
 
 bool trace_lacks_a_charge(void)
@@ -238,26 +236,15 @@ bool trace_lacks_a_charge(void)
 
 void trace_blind_spot(enum blind_spot spot, const char *detail)
 {
-    if (!tracing)
+    if (!begin())
         return;
     EVENT(RECORD_BLIND_SPOT, spot, trace_name(detail));
-    conclude(false);
-}
-
-void trace_mark(const char *name, uint64_t number)
-{
-    if (!tracing)
-        return;
-    if (is_in_full())
-        EVENT(RECORD_MARK, trace_name(name), number);
-    else
-        changes_hold_mark(own_thread(), trace_name(name), number);
-    conclude(true);
+    conclude();
 }
 
 void trace_call_failure(int device, const char *function, const struct stack *stack)
 {
-    if (tracing)
+    if (begin())
         record_trouble(RECORD_CALL_FAILURE, TRACE_FIELDS(device_field(device), trace_name(function),
                                                          trace_stack(stack)));
 }
@@ -265,7 +252,7 @@ void trace_call_failure(int device, const char *function, const struct stack *st
 void trace_finding(const struct finding *finding)
 {
     const struct traced_block *block = &finding->block;
-    if (tracing)
+    if (begin())
         record_trouble(RECORD_FINDING,
                        TRACE_FIELDS(finding->bug, trace_pool(block->pool), block->address,
                                     block->size, finding->offset, trace_stack(finding->allocated),

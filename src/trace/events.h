@@ -2,8 +2,9 @@
  * saw. Without a trace, each function is one test.
  *
  * An event is in the file when its function returns, so a process that is killed doesn't lose it.
- * Marks and the blocks of inner pools are too many for that, and wait for the next other event or
- * trace_tick(). Once half of the limit is used, most events wait for a batch (trace/batches.h).
+ * Marks and the blocks of inner pools are too many for that, and wait in trace/backlog.h for the
+ * next other event or trace_tick(). Once half of the limit is used, most events wait for a batch
+ * (trace/batches.h).
  *
  * A `stack` is that of the program's call, from stacks_current() before the lock was taken, or
  * NULL. */
@@ -28,6 +29,7 @@ void trace_stop(uint64_t unchecked_blocks);
 /* Writes what has waited in memory and is due. To be called about every 100 ms. */
 void trace_tick(void);
 
+/* For the driver's memory, and not an inner pool's. */
 void trace_allocation(struct traced_block block, const struct stack *stack, enum outcome outcome);
 void trace_free(struct traced_block block, const struct stack *stack, enum free_kind kind);
 
@@ -70,9 +72,6 @@ bool trace_lacks_a_charge(void);
 
 /* Says that something is missing from the trace. `detail` may be NULL. */
 void trace_blind_spot(enum blind_spot spot, const char *detail);
-
-/* The program has reached a point with this name, for the `number`th time. */
-void trace_mark(const char *name, uint64_t number);
 
 /* A driver function that is no allocation has run out of memory. `device` may be NO_DEVICE. */
 void trace_call_failure(int device, const char *function, const struct stack *stack);

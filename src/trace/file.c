@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { LENGTH_ROOM = 3, END_ROOM = 32 };
@@ -102,6 +103,12 @@ uint64_t trace_age(void)
     return read_clock(CLOCK_MONOTONIC) - file.opened_at;
 }
 
+uint32_t trace_own_thread(void)
+{
+    static _Thread_local uint32_t id;
+    return id ? id : (id = (uint32_t)syscall(SYS_gettid));
+}
+
 void trace_begin(enum record_type type)
 {
     file.end = trace_put_number(file.record + LENGTH_ROOM, type);
@@ -119,13 +126,12 @@ void trace_text(const void *text, size_t length)
     file.end = mempcpy(file.end, text, length);
 }
 
-static void begin_event(enum record_type type, uint64_t thread)
+static void begin_event(uint64_t time, enum record_type type, uint64_t thread)
 {
-    uint64_t now = read_clock(CLOCK_MONOTONIC);
     trace_begin(type);
-    trace_number(now - file.last_event);
+    trace_number(excess(time, file.last_event));
     trace_number(thread);
-    file.last_event = now;
+    file.last_event = larger(time, file.last_event);
 }
 
 /* Returns where the whole record starts. */
@@ -146,7 +152,7 @@ void trace_finish(void)
     const unsigned char *start = seal();
     bool fits = (size_t)(file.end - start) <= trace_room();
     if (!fits) {
-        begin_event(RECORD_END, 0);
+        begin_event(read_clock(CLOCK_MONOTONIC), RECORD_END, 0);
         trace_number(ENDING_LIMIT);
         start = seal();
     }
@@ -165,7 +171,13 @@ void trace_finish(void)
 
 void trace_event(enum record_type type, uint64_t thread, const uint64_t *fields, size_t count)
 {
-    begin_event(type, thread);
+    trace_event_at(read_clock(CLOCK_MONOTONIC), type, thread, fields, count);
+}
+
+void trace_event_at(uint64_t time, enum record_type type, uint64_t thread, const uint64_t *fields,
+                    size_t count)
+{
+    begin_event(time, type, thread);
     for (size_t i = 0; i < count; i++)
         trace_number(fields[i]);
     trace_finish();

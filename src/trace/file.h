@@ -35,6 +35,9 @@ size_t trace_room(void);
 /* The time since the trace was opened. */
 uint64_t trace_age(void);
 
+/* The id by which events name the calling thread. It needs no lock. */
+uint32_t trace_own_thread(void);
+
 /* A definition is built by these, in this order. */
 void trace_begin(enum record_type type);
 void trace_number(uint64_t number);
@@ -44,6 +47,10 @@ void trace_finish(void);
 /* Adds an event of this moment. */
 void trace_event(enum record_type type, uint64_t thread, const uint64_t *fields, size_t count);
 
-/* Makes the last two arguments of that from a list of numbers. */
+/* The same for a past time of the monotonic clock, or for that of the last event if it is later. */
+void trace_event_at(uint64_t time, enum record_type type, uint64_t thread, const uint64_t *fields,
+                    size_t count);
+
+/* Makes the last two arguments of those from a list of numbers. */
 #define TRACE_FIELDS(...) \
     (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)

@@ -1,6 +1,7 @@
-/* The calling thread's stack, as one record for each distinct chain of calls. A record never
- * changes, and lasts until the process ends. While a Python process is traced, a record also has
- * the thread's Python frames, and shares its native ones with the others that have the same.
+/* The calling thread's stack, as one record for each distinct chain of calls. A record's frames
+ * never change, and it lasts until the process ends. While a Python process is traced, a record
+ * also has the thread's Python frames, and shares its native ones with the others that have the
+ * same.
  *
  * Unwinding is slow, so it has a mutex of its own, and is never done under the one lock. */
 #pragma once
@@ -20,6 +21,7 @@ struct stack_frame {
 struct stack {
     UT_hash_handle hh;
     struct stack *same_hash;
+    _Atomic uint64_t number;          /* in the trace, or 0 until it is defined there */
     const struct stack_frame *frames; /* innermost first, without cupool's own */
     unsigned count, python_count;
     const char *thread; /* the name of a Python process's thread that has no Python frames */
@@ -35,3 +37,9 @@ const struct stack *stacks_current(void);
 
 /* The same, for the rare event that no call has taken a stack for ahead of the lock. */
 const struct stack *stacks_current_unlocking(void);
+
+/* For trace_stack() alone. */
+static inline void stacks_set_number(const struct stack *stack, uint64_t number)
+{
+    ((struct stack *)stack)->number = number;
+}

@@ -66,6 +66,15 @@ static void *work(void *block)
     return NULL;
 }
 
+static void *flood(void *block)
+{
+    for (size_t size = 1; size <= 10000; size++) {
+        cupool_trace_allocation("mine", 0, block, size);
+        cupool_trace_free("mine", 0, block, size);
+    }
+    return NULL;
+}
+
 static void fork_a_worker(void)
 {
     pid_t child = fork();
@@ -77,13 +86,13 @@ static void fork_a_worker(void)
     MUST(waitpid(child, &status, 0) != child || status != 0);
 }
 
-static void threads(bool forks)
+static void threads(void *(*function)(void *), bool forks)
 {
     use_device(0);
     pthread_t workers[THREADS];
     char memory[THREADS];
     for (int i = 0; i < THREADS; i++)
-        MUST(pthread_create(&workers[i], NULL, work, &memory[i]));
+        MUST(pthread_create(&workers[i], NULL, function, &memory[i]));
     for (int i = 0; forks && i < 20; i++)
         fork_a_worker();
     for (int i = 0; i < THREADS; i++)
@@ -191,7 +200,9 @@ int main(int count, char **arguments)
         forks_in_a_handler();
     else if (strcmp(arguments[1], "parks_in_a_handler") == 0)
         parks_in_a_handler();
+    else if (strcmp(arguments[1], "floods") == 0)
+        threads(flood, false);
     else
-        threads(strcmp(arguments[1], "forks") == 0);
+        threads(work, strcmp(arguments[1], "forks") == 0);
     return 0;
 }

@@ -9,7 +9,9 @@
 #include "os/lock.h"
 #include "os/units.h"
 #include "trace/events.h"
+#include "trace/inner.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -64,9 +66,16 @@ static void pass_time(void)
     trace_tick();
 }
 
+static void report(enum record_type type, struct traced_block block, const struct stack *stack)
+{
+    lock_release();
+    trace_inner_call(&(struct inner_call){type, "tensors", 0, block.address, block.size, stack});
+    lock_take();
+}
+
 static void allocate(struct traced_block block, const struct stack *stack)
 {
-    trace_allocation(block, stack, OUTCOME_EXTERNAL);
+    report(RECORD_ALLOCATE, block, stack);
     allocations++;
     live += block.size;
     peak = larger(peak, live);
@@ -75,7 +84,7 @@ static void allocate(struct traced_block block, const struct stack *stack)
 
 static void release(struct traced_block block, const struct stack *stack)
 {
-    trace_free(block, stack, FREE_KIND_PLAIN);
+    report(RECORD_FREE, block, stack);
     live -= block.size;
     pass_time();
 }
@@ -124,7 +133,9 @@ static void train(size_t stack_count, uint64_t duration)
 {
     uint64_t step = 0;
     while (now < duration) {
+        lock_release();
         trace_mark("step", ++step);
+        lock_take();
         for (size_t i = 0; i < stack_count; i++)
             allocate(tensor(i), stacks[i]);
         twist_step(step);
@@ -145,8 +156,25 @@ static void fail_to_free(void)
     struct traced_block block = {&(struct traced_pool){.context = 1}, base, MIB};
     trace_allocation(block, NULL, OUTCOME_MISS);
     trace_free_begins(&call, block, NULL, FREE_KIND_PLAIN);
-    trace_allocation(tensor(0), NULL, OUTCOME_EXTERNAL);
+    report(RECORD_ALLOCATE, tensor(0), NULL);
     trace_free_ends(&call, false);
+}
+
+static void *report_a_known_tensor(void *unused)
+{
+    struct inner_call call = {RECORD_ALLOCATE, "tensors", 0, base, 7, stacks[0]};
+    trace_inner_call(&call);
+    call.type = RECORD_FREE;
+    trace_inner_call(&call);
+    return unused;
+}
+
+/* It never ends if the other thread waits for the lock, which this one has. */
+static void keep_the_lock(void)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, report_a_known_tensor, NULL) == 0)
+        pthread_join(thread, NULL);
 }
 
 int main(int count, char **arguments)
@@ -170,6 +198,8 @@ int main(int count, char **arguments)
 
     if (is("fails_to_free"))
         fail_to_free();
+    if (is("keeps_the_lock"))
+        keep_the_lock();
     if (is("killed_after_a_tick"))
         trace_tick();
     if (is("killed_after_a_flush"))
