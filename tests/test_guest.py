@@ -63,6 +63,12 @@ class Signals(Case):
             run = harness.run(guest("exits_inside_a_resource"), preloaded, timeout=20)
             self.assertEqual((run.status, run.out), (7, "freed: 0\ndestroyed\n"), run.err)
 
+    def test_they_may_reset_though_a_block_was_being_reported(self):
+        self.without_sanitizer()
+        env = {"CUPOOL_TRACE": str(self.folder() / "t")}
+        run = harness.run(guest("exits_as_it_reports_a_block"), env=env, timeout=20)
+        self.assertEqual((run.status, run.out), (7, "freed: 0 0\nallocated: 0\nreset: 0\n"))
+
     def test_they_may_reset_though_a_free_was_waiting(self):
         self.without_sanitizer()
         if DRIVER == "gpu":

@@ -145,6 +145,10 @@ RULES = [
     # Signal handlers and host functions
     Rule("an_interrupted_thread_takes_no_lock",
          "test_guest.Signals.test_exit_handlers_may_use_cuda_though_the_lock_is_held"),
+    Rule("an_unseen_teardown_stops_the_threads",
+         "test_guest.Signals.test_they_may_reset_though_a_block_was_being_reported"),
+    Rule("a_kept_context_stops_the_threads",
+         "test_guest.Signals.test_they_may_reset_though_a_free_was_waiting"),
     Rule("a_host_function_waits_for_no_one", parity("a_host_function_may_call_during_a_reset")),
     # Fork
     Rule("a_child_has_no_report_of_its_parents",

@@ -45,11 +45,15 @@ static void tear_down_unlocking(struct context *context)
             drop(green, stack);
     }
 
-    /* Only an exit leaves a thread inside, and the records have to stay for it. */
-    if (context->entered == 0)
+    if (context->entered == 0) {
         drop(context, stack);
-    else
-        context_reopen(context);
+        return;
+    }
+    /* Only an exit leaves a thread inside, and the records have to stay for it. cupool's threads
+     * would take the context for a live one, so they stop now. */
+    if (RULE(a_kept_context_stops_the_threads))
+        exit_note_begun();
+    context_reopen(context);
 }
 
 /* For a context whose end no hook has seen. */

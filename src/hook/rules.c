@@ -13,6 +13,7 @@
 #include "hook/hook.h"
 #include "hook/watch.h"
 #include "os/debug.h"
+#include "os/exit.h"
 
 typedef uintptr_t word;
 
@@ -239,6 +240,17 @@ static CUresult ends_capture(struct call *call)
     return result;
 }
 
+/* A thread that a signal has interrupted goes straight to the driver, so the heap can't learn that
+ * a context has gone. Only exit handlers tear one down there, and cupool's threads stop at exit. */
+static CUresult forward_interrupted(const struct call *call, CUresult (*rule)(struct call *))
+{
+    bool tears_down = rule == destroys_context || rule == destroys_green ||
+                      rule == releases_primary || rule == resets_primary;
+    if (tears_down && RULE(an_unseen_teardown_stops_the_threads))
+        exit_note_begun();
+    return forward(call);
+}
+
 #define TYPED(name)
 #define RULED(name, rule)                                                                         \
     __attribute__((visibility("default"))) CUresult hook_##name WORDS __asm__(#name);             \
@@ -248,7 +260,7 @@ static CUresult ends_capture(struct call *call)
         if (!call.real)                                                                           \
             return CUDA_ERROR_NOT_FOUND;                                                          \
         if (lock_was_interrupted())                                                               \
-            return forward(&call);                                                                \
+            return forward_interrupted(&call, rule);                                              \
         if (!tracing)                                                                             \
             return rule(&call);                                                                   \
         struct watch watch = watch_begin(HOOK_##name);                                            \

@@ -1,5 +1,6 @@
 /* Programs that end from a signal handler, for test_guest.py. They end with status 7. */
 #include "cupool/cupool.h"
+#include "cupool/trace.h"
 #include "parity/scenario.h"
 
 #include <dlfcn.h>
@@ -111,6 +112,8 @@ static void clean_up(void)
     printf("freed: %d %d\n", first, try_free(KIND_PINNED, pinned));
     printf("allocated: %d\n", try_allocate(KIND_DEVICE, 4000, &on_device));
     printf("reset: %d\n", cuDevicePrimaryCtxReset(0));
+    /* Time for cupool's thread to use the context that has gone. */
+    usleep(300000);
 }
 
 static void clean_up_at_exit(void)
@@ -128,6 +131,16 @@ SCENARIO(exits_with_the_lock_held)
     clean_up_at_exit();
     set_trap("pthread_mutex_unlock", "libcupool", 1);
     allocate(KIND_DEVICE, 5000);
+}
+
+/* In a traced run, this holds a mutex of cupool's, but not the lock that its thread needs. */
+SCENARIO(exits_as_it_reports_a_block)
+{
+    clean_up_at_exit();
+    warm(KIND_DEVICE, MIB);
+    cupool_trace_free("mine", 0, &pinned, 1);
+    set_trap("pthread_mutex_unlock", "libcupool", 1);
+    cupool_trace_free("mine", 0, &pinned, 1);
 }
 
 /* The simulated driver takes its lock once in each call, and a free's second call is in its wait.
@@ -202,6 +215,9 @@ SCENARIO(ends_with_malloc_locked)
     for (int i = 0; i < 10; i++)
         FOR_EACH_KIND (kind)
             warm(kind, 1000);
+    /* These are still in the trace's backlog. */
+    for (uintptr_t address = 1; address <= 100; address++)
+        cupool_trace_allocation("mine", 0, (void *)address, 1);
     malloc_is_locked = true;
     _exit(STATUS);
 }
