@@ -199,6 +199,11 @@ class Thread(Simulated):
         self.record("ends_its_main_thread")
         self.assertEqual((self.charges()[-1], self.trace.records[-1].type), ((ROUTINE, 84), "end"))
 
+    def test_it_takes_a_last_sample_unless_a_handler_may_have_interrupted_malloc(self):
+        for name, is_taken in (("exits", 1), ("exits_in_a_handler", 0)):
+            self.record(name)
+            self.assertRegex(self.out, f": {is_taken}\n")
+
     def test_it_takes_no_signals_and_a_child_has_neither_it_nor_its_locks(self):
         self.record("forks_while_nvml_answers")
         values = [line.split()[-1] for line in self.out.splitlines()]

@@ -69,6 +69,12 @@ class Signals(Case):
         run = harness.run(guest("exits_as_it_reports_a_block"), env=env, timeout=20)
         self.assertEqual((run.status, run.out), (7, "freed: 0 0\nallocated: 0\nreset: 0\n"))
 
+    def test_a_release_that_ends_no_context_is_not_taken_for_the_exit(self):
+        self.without_sanitizer()
+        env = {"CUPOOL_TRACE": str(self.folder() / "t")}
+        run = harness.run_with_report(guest("goes_on_after_a_release_in_a_handler"), env)
+        self.assert_has(run.pool("device"), live_bytes=0, destroyed_bytes=1000)
+
     def test_they_may_reset_though_a_free_was_waiting(self):
         self.without_sanitizer()
         if DRIVER == "gpu":

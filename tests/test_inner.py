@@ -3,6 +3,7 @@
 PyTorch, CuPy and JAX are stood in for by the files of tests/inner.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -133,6 +134,18 @@ class Interface(Case):
         expected = [(type, size) for size in range(1, 10001) for type in ("allocate", "free")]
         self.assertEqual([events == expected for events in by_thread.values()], 4 * [True])
 
+    def test_the_exit_waits_for_a_slow_write(self):
+        pipe, copy = self.folder() / "pipe", self.folder() / "app.trace"
+        os.mkfifo(pipe)
+        reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+        os.set_blocking(reader, True)
+        # Longer than the exit would wait for a thread that seems to be stuck.
+        with subprocess.Popen(["sh", "-c", 'sleep 5; cat >"$0"', copy], stdin=reader):
+            os.close(reader)
+            command = [PROGRAMS / "inner/own_pool", "reports_and_rests"]
+            run = harness.run(command, env={"CUPOOL_TRACE": pipe, "CUPOOL_STATS": "off"})
+        self.assertEqual((run.status, len(Trace(copy).of("free"))), (0, 4000))
+
     @unittest.skipIf(SANITIZED, "a sanitizer has locks of its own")
     def test_a_signal_handler_may_exit_during_a_report(self):
         env = {"CUPOOL_TRACE": self.folder() / "app.trace"}
@@ -140,7 +153,7 @@ class Interface(Case):
         for _ in range(20):
             run = harness.run(command, env=env, timeout=20)
             self.assertEqual(run.status, 7, run.err)
-            self.assertRegex(run.err, "allocation|there is no final report")
+            self.assertIn("allocation", run.err)
 
     @unittest.skipIf(SANITIZED, "a sanitizer has locks of its own")
     def test_it_may_fork_or_stop_its_thread_for_good(self):

@@ -116,6 +116,12 @@ class Backlog(Case):
         job = self.job("no_ticks", rate=50000, seconds=1, limit="1G")
         self.assertEqual(len(self.of("free")), job["allocations"])
 
+    def test_what_waits_at_the_end_fits_a_small_limit(self):
+        for limit in ("16K", "64K", "256K"):
+            job = self.job("no_ticks", rate=50000, seconds=1, limit=limit)
+            self.assertEqual((self.events[-1].type, self.events[-1].reason), ("end", 0))
+            self.assertEqual(self.figures["inner"]["frees"], job["allocations"])
+
     def test_a_forked_child_writes_none(self):
         job = self.job("forks", stacks=7, rate=1000, seconds=1)
         self.assertEqual(len(self.of("free")), job["allocations"])

@@ -3,7 +3,6 @@
 #include "heap/heap.h"
 #include "options/active.h"
 #include "os/lock.h"
-#include "os/undisturbed.h"
 #include "trace/events.h"
 #include "trace/inner.h"
 
@@ -53,10 +52,7 @@ void cupool_trace_allocation(const char *pool, int device, const void *pointer, 
     if (!pointer || !may_record_on(pool, device))
         return;
     int programs_errno = errno;
-    /* Masking signals would more than double the cost of tracing a tensor. */
-    undisturbed_begin_with_signals();
-    const struct stack *stack = stacks_current();
-    undisturbed_end();
+    const struct stack *stack = stacks_current_with_signals();
     trace_inner_call(
         &(struct inner_call){RECORD_ALLOCATE, pool, device, (uintptr_t)pointer, size, stack});
     errno = programs_errno;

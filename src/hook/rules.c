@@ -241,14 +241,18 @@ static CUresult ends_capture(struct call *call)
 }
 
 /* A thread that a signal has interrupted goes straight to the driver, so the heap can't learn that
- * a context has gone. Only exit handlers tear one down there, and cupool's threads stop at exit. */
+ * a context has gone. That is taken for the work of an exit handler, which stops cupool's threads.
+ */
 static CUresult forward_interrupted(const struct call *call, CUresult (*rule)(struct call *))
 {
-    bool tears_down = rule == destroys_context || rule == destroys_green ||
-                      rule == releases_primary || rule == resets_primary;
-    if (tears_down && RULE(an_unseen_teardown_stops_the_threads))
+    if ((rule == destroys_context || rule == resets_primary) &&
+        RULE(an_unseen_teardown_stops_the_threads))
         exit_note_begun();
-    return forward(call);
+    CUresult result = forward(call);
+    if (rule == releases_primary && result == CUDA_SUCCESS &&
+        !driver_primary_is_active((CUdevice)call->words[0]))
+        exit_note_begun();
+    return result;
 }
 
 #define TYPED(name)

@@ -2,6 +2,7 @@
 
 #include "heap/charges.h"
 #include "os/bell.h"
+#include "os/exit.h"
 #include "os/fork.h"
 #include "os/lock.h"
 #include "os/message.h"
@@ -15,7 +16,7 @@
 
 static RESET_IN_CHILD struct {
     pthread_t thread;
-    atomic_bool running;
+    atomic_bool running, is_hurried;
     atomic_uint stop;
 } sampler;
 
@@ -30,8 +31,9 @@ static void *run(void *unused)
         charges_sample_routinely_unlocking();
         lock_release();
     }
+    if (sampler.is_hurried)
+        return unused;
     lock_take();
-    trace_tick();
     charges_sample_finally_unlocking();
     lock_release();
     return unused;
@@ -41,6 +43,8 @@ static void stop(void)
 {
     if (!atomic_exchange(&sampler.running, false))
         return;
+    /* The handler may have interrupted malloc, which a last sample would wait for with the lock. */
+    sampler.is_hurried = exit_seems_to_come_from_a_handler();
     bell_ring(&sampler.stop);
     /* It may be waiting for the driver, which a signal handler has interrupted. */
     struct timespec deadline = timespec_of(read_clock(CLOCK_REALTIME) + 2 * SECOND);
@@ -53,8 +57,10 @@ void sampler_start(void)
         return;
     int error = thread_start_lasting(&sampler.thread, run);
     if (error != 0) {
-        message("can't start a thread: %s; the trace will have few of NVML's figures",
-                strerror(error));
+        message(
+            "can't start a thread: %s; the trace will have few of NVML's figures, and lose more "
+            "of its end in a crash",
+            strerror(error));
         return;
     }
     sampler.running = true;

@@ -66,9 +66,9 @@ bool lock_take_at_exit(void)
 {
     if (!lock_none_is_held())
         return false;
-    /* Then no handler can have stopped the holder, which may well be in a slow write to the trace.
-     */
-    if (lock.masks_signals && !undisturbed_ever_lets_signals_in() && !exit_is_hurried()) {
+    /* Then no handler can have stopped the holder, or interrupted a malloc that it waits for. It
+     * may well be in a slow write to the trace. */
+    if (lock.masks_signals && !exit_is_hurried() && !exit_seems_to_come_from_a_handler()) {
         lock_take();
         return true;
     }

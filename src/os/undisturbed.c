@@ -2,9 +2,8 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
+#include <stdbool.h>
 
-static atomic_bool has_let_signals_in;
 static _Thread_local sigset_t programs_mask;
 static _Thread_local int programs_cancelling;
 static _Thread_local volatile int depth;
@@ -31,15 +30,8 @@ void undisturbed_begin(void)
 
 void undisturbed_begin_with_signals(void)
 {
-    if (!has_let_signals_in)
-        has_let_signals_in = true;
     if (depth++ == 0)
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &programs_cancelling);
-}
-
-bool undisturbed_ever_lets_signals_in(void)
-{
-    return has_let_signals_in;
 }
 
 void undisturbed_end(void)

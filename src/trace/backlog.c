@@ -1,9 +1,9 @@
 #include "trace/backlog.h"
 
 #include "os/debug.h"
+#include "os/fork.h"
 #include "os/lock.h"
 #include "os/units.h"
-#include "trace/batches.h"
 #include "trace/changes.h"
 #include "trace/file.h"
 
@@ -13,10 +13,15 @@
 /* That is 160,000 events a second, at one tick in 100 ms. */
 enum { CAPACITY = 1 << 14 };
 
-/* A ring. A forked child has no trace, so it never takes the mutex. */
-static struct waiting_event events[CAPACITY];
-static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
+/* A record has at most 50 bytes, so a backlog takes at most a quarter of the trace's room. */
+enum { ROOM_FOR_EACH = 200 };
+
+static struct waiting_event events[CAPACITY]; /* a ring */
 static atomic_size_t added, handled;
+static atomic_size_t most_waiting; /* as the room allowed when it was last emptied */
+
+/* A child has no trace, but a signal handler may have forked while its thread waited for this. */
+static RESET_IN_CHILD pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
 
 bool backlog_add(const struct waiting_event *event)
 {
@@ -25,7 +30,7 @@ bool backlog_add(const struct waiting_event *event)
     uint64_t now = read_clock(CLOCK_MONOTONIC);
     size_t oldest = handled;
     size_t next = added;
-    bool is_accepted = next == oldest || (next - oldest < CAPACITY &&
+    bool is_accepted = next == oldest || (next - oldest < most_waiting &&
                                           now - events[oldest % CAPACITY].time < LONGEST_WAIT);
     if (is_accepted) {
         events[next % CAPACITY] = *event;
@@ -50,7 +55,9 @@ static inline void empty(void (*handle)(const struct waiting_event *event))
 
 static struct block_call call_of(const struct waiting_event *event)
 {
-    uint64_t detail = event->type == RECORD_FREE ? (int)FREE_KIND_PLAIN : (int)OUTCOME_EXTERNAL;
+    uint64_t detail = OUTCOME_EXTERNAL;
+    if (event->type == RECORD_FREE)
+        detail = FREE_KIND_PLAIN;
     return (struct block_call){.thread = event->thread,
                                .pool = event->block.pool->number,
                                .address = event->block.address,
@@ -79,15 +86,14 @@ static void record(const struct waiting_event *event)
         changes_note_free(call_of(event));
     else if (changes_are_held())
         changes_hold_mark(event->thread, event->mark.name, event->mark.number);
-    if (!changes_are_held()) {
+    if (!changes_are_held())
         write_in_full(event);
-        batches_write_if_due();
-    }
 }
 
 void backlog_record(void)
 {
     empty(record);
+    most_waiting = smaller(trace_room() / ROOM_FOR_EACH, CAPACITY);
 }
 
 void backlog_finish(void)

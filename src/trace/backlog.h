@@ -1,9 +1,9 @@
 /* The events that wait to be recorded: marks, and the blocks of inner pools. A job has a hundred
- * thousand of them a second, so its own threads only add them here, without the one lock. The
- * sampler's thread does the rest, unless another event or a full backlog comes first.
+ * thousand of them a second, so its own threads only add them here. The sampler's thread does the
+ * rest, unless another event or a full backlog comes first.
  *
  * An event has only the numbers of what the trace has defined already, so writing it needs no
- * malloc. */
+ * malloc. With a small CUPOOL_TRACE_LIMIT fewer may wait, so that they still fit at the end. */
 #pragma once
 
 #include "trace/definitions.h"

@@ -20,7 +20,7 @@ void trace_inner_call(const struct inner_call *call)
     if (!pool || (stack && stack->number == 0)) {
         lock_take();
         /* Or definitions could use up the room ahead of the events that have waited. */
-        backlog_record();
+        trace_tick();
         pool = trace_inner_pool(call->pool, call->device);
         trace_stack(stack);
         lock_release();

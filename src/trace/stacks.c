@@ -5,6 +5,7 @@
 #include "os/debug.h"
 #include "os/guard.h"
 #include "os/lock.h"
+#include "os/undisturbed.h"
 #include "trace/events.h"
 #include "trace/python.h"
 #include "trace/stack_cache.h"
@@ -170,9 +171,10 @@ static bool are_wanted(void)
     return tracing || always_wanted;
 }
 
-__attribute__((noinline)) static const struct stack *take_stack(void)
+__attribute__((noinline)) static const struct stack *take_stack(void (*begin)(void))
 {
     int programs_errno = errno;
+    begin();
     guard_take(&guard);
     const struct stack *stack = look_up_or_unwind(__builtin_frame_address(0));
     /* The check's messages have only native frames. */
@@ -182,6 +184,7 @@ __attribute__((noinline)) static const struct stack *take_stack(void)
         stack = add_python(stack);
     }
     guard_release(&guard);
+    undisturbed_end();
     if (tracing)
         note_unknown_python();
     errno = programs_errno;
@@ -191,7 +194,13 @@ __attribute__((noinline)) static const struct stack *take_stack(void)
 const struct stack *stacks_current(void)
 {
     ASSERT(lock_none_is_held());
-    return are_wanted() ? take_stack() : NULL;
+    return are_wanted() ? take_stack(undisturbed_begin) : NULL;
+}
+
+const struct stack *stacks_current_with_signals(void)
+{
+    ASSERT(lock_none_is_held());
+    return are_wanted() ? take_stack(undisturbed_begin_with_signals) : NULL;
 }
 
 const struct stack *stacks_current_unlocking(void)

@@ -35,7 +35,10 @@ void stacks_start(bool always);
 /* NULL if neither a trace nor the check needs it, or if the host is out of memory. */
 const struct stack *stacks_current(void);
 
-/* The same, for the rare event that no call has taken a stack for ahead of the lock. */
+/* The same without blocking signals, which would more than double the cost of tracing a tensor. */
+const struct stack *stacks_current_with_signals(void);
+
+/* As the first, for the rare event that no call has taken a stack for ahead of the lock. */
 const struct stack *stacks_current_unlocking(void);
 
 /* For trace_stack() alone. */

@@ -326,6 +326,42 @@ SCENARIO(ends_its_main_thread)
     pthread_exit(NULL);
 }
 
+static size_t answers_before_exit;
+
+static void show_last_sample(void)
+{
+    SHOW(loaded_nvml->answers - answers_before_exit >= 2);
+}
+
+/* So large a change takes two readings, and a routine round makes only one. */
+static void lose_memory_and_exit(int number)
+{
+    (void)number;
+    take_unseen(100 * MIB);
+    answers_before_exit = loaded_nvml->answers;
+    exit(0);
+}
+
+static void prepare_to_exit(void)
+{
+    atexit(show_last_sample);
+    use_device(0);
+    loaded_nvml = nvml();
+}
+
+SCENARIO(exits)
+{
+    prepare_to_exit();
+    lose_memory_and_exit(0);
+}
+
+SCENARIO(exits_in_a_handler)
+{
+    prepare_to_exit();
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = lose_memory_and_exit}, NULL);
+    raise(SIGUSR1);
+}
+
 static void show_signal_mask(void)
 {
     sigset_t blocked;

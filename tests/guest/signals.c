@@ -143,6 +143,24 @@ SCENARIO(exits_as_it_reports_a_block)
     cupool_trace_free("mine", 0, &pinned, 1);
 }
 
+static void retain_and_release(int number)
+{
+    (void)number;
+    cuDevicePrimaryCtxRetain(&(CUcontext){0}, 0);
+    cuDevicePrimaryCtxRelease(0);
+}
+
+SCENARIO(goes_on_after_a_release_in_a_handler)
+{
+    use_device(0);
+    cupool_trace_free("mine", 0, &pinned, 1);
+    set_trap("pthread_mutex_unlock", "libcupool", 1);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = retain_and_release}, NULL);
+    cupool_trace_free("mine", 0, &pinned, 1);
+    allocate(KIND_DEVICE, 1000);
+    MUST(cuDevicePrimaryCtxReset(0));
+}
+
 /* The simulated driver takes its lock once in each call, and a free's second call is in its wait.
  */
 SCENARIO(exits_as_a_free_waits)

@@ -120,6 +120,15 @@ static void report_once(void)
     cupool_trace_free("mine", 0, block, 1);
 }
 
+/* More than a pipe holds, and less than the backlog does. */
+static void reports_and_rests(void)
+{
+    use_device(0);
+    for (int i = 0; i < 4000; i++)
+        report_once();
+    usleep(300000);
+}
+
 static void ring_soon(void (*handler)(int))
 {
     signal(SIGALRM, handler);
@@ -200,6 +209,8 @@ int main(int count, char **arguments)
         forks_in_a_handler();
     else if (strcmp(arguments[1], "parks_in_a_handler") == 0)
         parks_in_a_handler();
+    else if (strcmp(arguments[1], "reports_and_rests") == 0)
+        reports_and_rests();
     else if (strcmp(arguments[1], "floods") == 0)
         threads(flood, false);
     else
