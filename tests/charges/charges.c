@@ -1,4 +1,5 @@
 /* Programs for test_charges.py. They wait for answers of the fake NVML, never for a time. */
+#include "os/spin.h"
 #include "parity/kernels.h"
 #include "parity/scenario.h"
 #include "programs/fake_nvml.h"
@@ -154,8 +155,8 @@ static void load_quickly(void *unused)
     (void)unused;
     take_unseen(10 * MIB);
     /* A sleep would take longer. */
-    for (uint64_t began = read_clock(CLOCK_MONOTONIC);
-         read_clock(CLOCK_MONOTONIC) - began < 50 * MICROSECOND;)
+    struct spin spin = {.longest = 50 * MICROSECOND};
+    while (spin_again(&spin))
         continue;
 }
 
